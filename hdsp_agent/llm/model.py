@@ -1,0 +1,87 @@
+"""The seam between the agent and any language model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.messages import AssistantMessage, Message, Usage
+
+Role = Literal["light", "executor", "planner"]
+Fault = Literal[
+    "transient", "quota", "auth", "certificate", "overflow", "no_tools", "rejected", "unavailable", "setup"
+]
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    max_output_tokens: int | None = None
+    cache_key: str = ""
+    stop_after_code: bool = False
+    """A model that can may stop at the end of its first fenced code block."""
+    prefill: str = ""
+    """How the reply should begin. Only the embedded model uses it, and includes it in the reply."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """No call may run unless `stop` is `done`."""
+
+    message: AssistantMessage
+    stop: Literal["done", "truncated", "refused"] = "done"
+    usage: Usage = field(default_factory=Usage)
+    detail: str = ""
+    """Why the model refused, or a warning about the reply."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """News from a request under way.
+
+    `text`, `reasoning` and `arguments` (of the call to `tool`) are deltas. `status` is a whole line,
+    such as a download or a wait. `restart` says that the deltas so far are void.
+    """
+
+    kind: Literal["text", "reasoning", "arguments", "status", "restart"]
+    text: str = ""
+    tool: str = ""
+
+
+Listener = Callable[[Progress], None]
+
+
+class ModelError(AgentError):
+    def __init__(self, fault: Fault, message: str, hint: str = "", retry_after: float | None = None) -> None:
+        super().__init__(f"model_{fault}", message, hint)
+        self.fault = fault
+        self.retry_after = retry_after
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str:
+        """As `provider:id`."""
+
+    @property
+    def context_window(self) -> int: ...
+
+    @property
+    def supports_tools(self) -> bool: ...
+
+    @property
+    def supports_images(self) -> bool: ...
+
+    async def complete(self, request: Request, listener: Listener) -> Reply:
+        """Stream one reply, or raise `ModelError`. Cancelling the task ends the request."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,67 @@
+"""What happened when something ran, as the kernel and the disk report it."""
+
+from typing import Any, Literal
+
+from hdsp_agent.protocol.base import Data
+
+Output = dict[str, Any]
+"""One cell output, in nbformat's form."""
+
+
+class Execution(Data):
+    status: Literal["ok", "error", "interrupted", "kernel_lost"]
+    outputs: list[Output] = []
+    execution_count: int | None = None
+    error_name: str = ""
+    error_value: str = ""
+    seconds: float = 0
+
+
+class CommandResult(Data):
+    command: str
+    exit_status: int | None
+    """None when the command was ended at its time limit."""
+    stdout: str = ""
+    stderr: str = ""
+    seconds: float = 0
+
+
+class CheckResult(Data):
+    label: str
+    passed: bool
+    detail: str = ""
+
+
+class DataChange(Data):
+    """What a step did to one DataFrame. A row count is None where the frame is absent or lazy."""
+
+    name: str
+    rows_before: int | None = None
+    rows_after: int | None = None
+    columns_added: list[str] = []
+    columns_removed: list[str] = []
+    types_changed: dict[str, str] = {}
+    """Column to "old → new"."""
+    nulls_changed: dict[str, str] = {}
+    """Column to "old → new"."""
+    warnings: list[str] = []
+    summary: str = ""
+    """All but the warnings, on one line. Like them, it holds no cell value."""
+
+
+class FileChange(Data):
+    """`before` and `after` are opaque marks of the content, None where the file is absent."""
+
+    path: str
+    kind: Literal["created", "modified", "deleted"]
+    before: str | None = None
+    after: str | None = None
+    restorable: bool = True
+
+
+class Restoration(Data):
+    """The outcome of an undo. Keys and items are variable names, paths or cells."""
+
+    restored: list[str] = []
+    not_restored: dict[str, str] = {}
+    """With the reason for each."""

@@ -1,0 +1,79 @@
+"""A plan: steps that carry their code and their checks."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from hdsp_agent.protocol.base import Data
+
+MAX_STEPS = 1000
+
+Risk = Literal["low", "medium", "high"]
+StepType = Literal["analysis", "execution", "creation", "modification", "deletion"]
+CheckKind = Literal["assert", "output_matches", "file_created", "file_modified", "file_deleted", "figure"]
+
+CHECK_ARGUMENT = {
+    "assert": "expr",
+    "output_matches": "pattern",
+    "file_created": "path",
+    "file_modified": "path",
+    "file_deleted": "path",
+}
+
+
+class Check(Data):
+    kind: CheckKind
+    expr: str = ""
+    pattern: str = ""
+    path: str = ""
+
+    @model_validator(mode="after")
+    def _has_its_argument(self) -> Self:
+        if self.kind in CHECK_ARGUMENT and not self.argument.strip():
+            raise ValueError(f"a check of kind {self.kind} needs `{CHECK_ARGUMENT[self.kind]}`")
+        return self
+
+    @property
+    def argument(self) -> str:
+        return str(getattr(self, CHECK_ARGUMENT[self.kind])) if self.kind in CHECK_ARGUMENT else ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind} {self.argument}".strip()
+
+
+class Step(Data):
+    id: str = Field(min_length=1, max_length=100)
+    description: str
+    type: StepType = "execution"
+    depends_on: list[str] | None = None
+    files: list[str] = []
+    expected: str = ""
+    code: str | None = None
+    command: str | None = None
+    checks: list[Check] = []
+    note: str = ""
+
+    @model_validator(mode="after")
+    def _acts_one_way(self) -> Self:
+        self.code = self.code if self.code and self.code.strip() else None
+        self.command = self.command if self.command and self.command.strip() else None
+        if self.code and self.command:
+            raise ValueError("a step holds `code` or `command`, not both")
+        return self
+
+
+class Plan(Data):
+    goal: str
+    risk: Risk = "low"
+    risks: list[str] = []
+    assumptions: list[str] = []
+    steps: list[Step] = Field(min_length=1, max_length=MAX_STEPS)
+
+    def dependencies(self) -> dict[str, list[str]]:
+        """What each step waits for. With no `depends_on`, that is the step before it."""
+        ids = [step.id for step in self.steps]
+        return {
+            step.id: ids[max(index - 1, 0) : index] if step.depends_on is None else step.depends_on
+            for index, step in enumerate(self.steps)
+        }

@@ -1,0 +1,21 @@
+"""Every test gets its own Jupyter folders and an environment with no model in it."""
+
+import os
+
+import pytest
+
+pytest_plugins = ["pytest_jupyter.jupyter_server", "tests.support.fixtures"]
+
+MODEL_VARIABLES = ("ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "GEMINI_", "GOOGLE_API_KEY", "OLLAMA_", "HDSP_AGENT_")
+
+# Cleared on import, so that fixtures of every scope and their subprocesses are covered.
+for name in [name for name in os.environ if name.startswith(MODEL_VARIABLES)]:
+    del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def private_jupyter_folders(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("user")
+    for variable in ("JUPYTER_DATA_DIR", "JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
+        monkeypatch.setenv(variable, str(home / variable.lower()))
+    monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(home / "anthropic"))

@@ -1,0 +1,1 @@
+"""Fixtures that tests in several folders share."""
