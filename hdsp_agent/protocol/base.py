@@ -39,7 +39,9 @@ class AgentError(Exception):
 def explain(error: ValidationError) -> str:
     """Name the bad fields on one line, without repeating their values."""
     faults = [
-        ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")]))
+        ": ".join(
+            filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")])
+        )
         for fault in error.errors()[:8]
     ]
     return "; ".join(faults)

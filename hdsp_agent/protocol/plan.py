@@ -53,6 +53,9 @@ class Step(Data):
     command: str | None = None
     checks: list[Check] = []
     note: str = ""
+    """From the user, for whoever fills in or repairs the step."""
+    cell_id: str | None = None
+    """An existing cell that `code` replaces. Without it the step gets a new cell."""
 
     @model_validator(mode="after")
     def _acts_one_way(self) -> Self:

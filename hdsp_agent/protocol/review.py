@@ -5,7 +5,9 @@ from typing import Literal
 from hdsp_agent.protocol.base import Data
 from hdsp_agent.protocol.plan import Risk
 
-HazardKind = Literal["delete_data", "overwrite_data", "delete_cell", "sql", "git", "install", "send_data", "read_secret"]
+HazardKind = Literal[
+    "delete_data", "overwrite_data", "delete_cell", "sql", "git", "install", "send_data", "read_secret"
+]
 
 
 class Hazard(Data):

@@ -1,0 +1,88 @@
+"""What comes in: a request for a run, and what a person says to it."""
+
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from hdsp_agent.protocol.base import Data
+from hdsp_agent.protocol.plan import Plan
+
+MAX_TEXT = 100_000
+
+Mode = Literal["auto", "plan", "fast", "ask"]
+Choice = Literal["continue", "retry", "skip", "replan", "abort", "allow", "allow_kind", "decline", "rebuild"]
+Verb = Literal[
+    "approve", "approve_stepwise", "edit", "feedback", "question", "answer", "choose", "replan", "stop",
+    "undo", "accept", "reject", "reproduce",
+]  # fmt: skip
+
+_REQUIRED: dict[Verb, tuple[str, ...]] = {
+    "approve": ("plan_version",),
+    "approve_stepwise": ("plan_version",),
+    "edit": ("plan_version",),
+    "feedback": ("plan_version", "text"),
+    "question": ("text",),
+    "answer": ("gate", "text"),
+    "choose": ("gate", "choice"),
+    "accept": ("change_id",),
+    "reject": ("change_id",),
+}
+
+
+class Focus(Data):
+    """The cell that a request is about. With no `cell_id`, `fix` takes the last cell that failed."""
+
+    intent: Literal["fix", "explain", "edit"]
+    cell_id: str | None = None
+
+
+class RunRequest(Data):
+    model_config = ConfigDict(extra="forbid")
+
+    prompt: str = Field(default="", max_length=MAX_TEXT)
+    mode: Mode = "auto"
+    notebook: str = ""
+    model: str | None = None
+    max_iterations: int | None = Field(default=None, ge=1)
+    playbook: str | None = None
+    deep: bool = False
+    focus: Focus | None = None
+    plan_markdown: str | None = None
+    """A PLAN.md to take to the gate, instead of asking a model for a plan."""
+
+    @model_validator(mode="after")
+    def _asks_for_something(self) -> Self:
+        if not (self.prompt.strip() or self.focus or self.plan_markdown):
+            raise ValueError("the prompt is empty: say what you want done")
+        if self.mode in ("fast", "ask") and (self.deep or self.plan_markdown):
+            raise ValueError(f"mode {self.mode} makes no plan: use mode plan")
+        return self
+
+
+class Command(Data):
+    """`plan_version` and `gate` name what the person saw, so that a late click is refused."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    action: Verb
+    plan_version: int | None = None
+    gate: int | None = None
+    text: str = Field(default="", max_length=MAX_TEXT)
+    question: int | None = None
+    """Which question `text` answers, from 0. Without it, all that are open."""
+    choice: Choice | None = None
+    plan: Plan | None = None
+    plan_markdown: str | None = None
+    step_id: str | None = None
+    """The step to undo. Without it, the whole run."""
+    change_id: int | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        self.text = self.text.strip()
+        for name in _REQUIRED.get(self.action, ()):
+            if getattr(self, name) in (None, ""):
+                raise ValueError(f"{self.action} needs `{name}`")
+        if self.action == "edit" and (self.plan is None) == (self.plan_markdown is None):
+            raise ValueError("edit needs one of `plan` and `plan_markdown`")
+        return self

@@ -1,0 +1,115 @@
+"""What a browser tab and the server say to each other, beyond the public routes."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from hdsp_agent.protocol.base import Data, Problem
+from hdsp_agent.protocol.cells import Cell, CellChange
+from hdsp_agent.protocol.view import RunView
+
+
+class OpenNotebook(Data):
+    path: str
+    client_id: str = ""
+    """Of its kernel connection, which tells the server the tab that a magic was run from."""
+    collaborative: bool = False
+
+
+class Hello(Data):
+    """All the notebooks that are open and loaded. Sent on connecting, and whenever the list changes."""
+
+    type: Literal["hello"] = "hello"
+    notebooks: list[OpenNotebook]
+
+
+class CellsRead(Data):
+    """The reply to `ReadCells`, unsaved text included. Outputs need only their text and errors."""
+
+    type: Literal["cells_read"] = "cells_read"
+    request: int
+    cells: list[Cell]
+
+
+class Saved(Data):
+    """The notebook on disk holds each run's cell changes up to these numbers."""
+
+    type: Literal["saved"] = "saved"
+    path: str
+    applied: dict[str, int]
+
+
+class ReadCells(Data):
+    type: Literal["read_cells"] = "read_cells"
+    request: int
+    path: str
+
+
+class ApplyChange(Data):
+    """Apply it if `seq` is above the run's number in the notebook's metadata, then store `seq` there.
+
+    Live outputs have no `seq`: apply them and store nothing.
+    """
+
+    type: Literal["apply"] = "apply"
+    path: str
+    run_id: str
+    seq: int | None
+    change: CellChange
+
+
+class Conversation(Data):
+    """A notebook's runs, oldest first. Sent when it opens, and after a reset."""
+
+    type: Literal["conversation"] = "conversation"
+    path: str
+    runs: list[RunView]
+    meter: str
+
+
+class RunChanged(Data):
+    type: Literal["run"] = "run"
+    path: str
+    run: RunView
+    meter: str
+    """Tokens and cost of the whole conversation."""
+
+
+FromTab = Annotated[Hello | CellsRead | Saved, Field(discriminator="type")]
+ToTab = Annotated[ReadCells | ApplyChange | Conversation | RunChanged, Field(discriminator="type")]
+
+
+class Click(Data):
+    """A widget's click or text, passed on by the tab because the kernel is blocked."""
+
+    comm_id: str
+    text: str = ""
+
+
+class ServerStatus(Data):
+    version: str
+    model: str = ""
+    """The planner, as `provider:id`."""
+    base_url: str = ""
+    has_stored_key: bool = False
+    compute_backend: str = "cpu"
+    share_data: str = "samples"
+    problem: Problem | None = None
+    """Why no run can start."""
+
+
+class ModelChoice(Data):
+    """An empty `model` clears the stored choice. With no `api_key`, the stored key stays, unless the
+    provider or address changed."""
+
+    model: str
+    base_url: str = ""
+    api_key: str | None = None
+
+
+class Mention(Data):
+    """Something that `@` completes to."""
+
+    kind: Literal["variable", "cell", "file"]
+    insert: str
+    detail: str = ""

@@ -1,0 +1,131 @@
+"""What a UI draws. It is computed once, from events; widgets, sidebar and terminal add no rules."""
+
+from typing import Literal
+
+from hdsp_agent.protocol.base import Data
+from hdsp_agent.protocol.commands import Command, Mode
+from hdsp_agent.protocol.evidence import DataChange
+from hdsp_agent.protocol.messages import Usage
+from hdsp_agent.protocol.plan import Plan, Risk
+from hdsp_agent.protocol.review import Finding, Hazard
+from hdsp_agent.protocol.status import Pause, Repair, State, Status, StepStatus
+
+
+class Offer(Data):
+    """Something that the person may do now: post `command`, with their words in `text` if it `asks`."""
+
+    id: str
+    label: str
+    command: Command
+    style: Literal["primary", "normal", "danger"] = "normal"
+    asks: str = ""
+    """The placeholder of a text box, for an offer that needs the person's words."""
+
+
+class Entry(Data):
+    """A line of the conversation. `agent` is Markdown from a model; the rest is plain text."""
+
+    kind: Literal["agent", "user", "activity", "notice", "warning"]
+    text: str
+
+
+class CheckView(Data):
+    label: str
+    passed: bool | None = None
+    detail: str = ""
+
+
+class ChangeView(Data):
+    """An edit to a file or an existing cell, as a unified diff."""
+
+    id: int
+    target: str
+    diff: str
+    state: Literal["applied", "accepted", "rejected"]
+    offers: list[Offer] = []
+
+
+class StepView(Data):
+    id: str
+    description: str
+    status: StepStatus | Literal["running", "undone"]
+    note: str = ""
+    depends_on: list[str] = []
+    code: str = ""
+    """Empty for a step that a model will fill in."""
+    language: str = "python"
+    diff: str = ""
+    """For a step that will replace a cell: draw this instead of `code`."""
+    cell_id: str | None = None
+    checks: list[CheckView] = []
+    findings: list[Finding] = []
+    hazards: list[Hazard] = []
+    data_changes: list[DataChange] = []
+    repairs: list[Repair] = []
+    changes: list[ChangeView] = []
+    output: str = ""
+    """The end of what it printed."""
+    seconds: float | None = None
+    usage: Usage = Usage()
+    offers: list[Offer] = []
+
+
+class PlanView(Data):
+    version: int
+    plan: Plan
+    """As an `edit` command sends it back."""
+    editable: bool
+    risk: Risk
+    findings: list[Finding] = []
+    """Those about no single step."""
+    passed: list[str] = []
+    estimate: str = ""
+    changes: list[str] = []
+    """What differs from the version before."""
+
+
+class QuestionView(Data):
+    question: str
+    answer: str | None = None
+    offers: list[Offer] = []
+
+
+class Draft(Data):
+    """What the model is writing now."""
+
+    kind: Literal["text", "code", "diff"]
+    text: str
+
+
+class RunView(Data):
+    run_id: str
+    revision: int
+    """Grows with every change. Of two views of a run, keep the higher."""
+    prompt: str
+    mode: Mode
+    notebook: str
+    state: State
+    status: Status | Literal["running"]
+    phase: Literal["plan", "review", "execute", "done"]
+    headline: str
+    """What is happening, or how it ended, in a few words. Waits and downloads show here."""
+    busy: bool
+    entries: list[Entry] = []
+    draft: Draft | None = None
+    questions: list[QuestionView] = []
+    plan: PlanView | None = None
+    steps: list[StepView] = []
+    pause: Pause | None = None
+    summary: str = ""
+    """Markdown from a model."""
+    verification: str = ""
+    outcomes: list[Entry] = []
+    """What came after the end: undo reports, and whether the notebook reproduces."""
+    files_created: list[str] = []
+    files_modified: list[str] = []
+    files_deleted: list[str] = []
+    commands_run: list[str] = []
+    usage: Usage = Usage()
+    meter: str = ""
+    """Iterations, tokens and cost, on one line."""
+    offers: list[Offer] = []
