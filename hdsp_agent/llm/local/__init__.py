@@ -1,0 +1,8 @@
+"""The embedded model: transformers in a process of its own, so that no key is needed.
+
+Imports `protocol` and `llm`. Only `worker` and what it loads may import torch or the Hub client.
+"""
+
+from hdsp_agent.llm.local.client import local_model, missing_requirements
+
+__all__ = ["local_model", "missing_requirements"]

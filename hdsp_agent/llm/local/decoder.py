@@ -1,0 +1,67 @@
+"""Greedy decoding over a key/value cache that outlives the request. All of it blocks."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from transformers import DynamicCache, DynamicLayer
+
+from hdsp_agent.llm.local.patterns import guess_next, shared_prefix
+
+_READ_TOKENS = 256
+
+
+class Decoder:
+    def __init__(self, network: Any) -> None:
+        self._network = network
+        self._forget()
+        # Sliding-window and recurrent layers drop their past, so they cannot take a token back.
+        self._can_rewind = all(type(layer) is DynamicLayer for layer in self._cache.layers)
+
+    def reuse(self, prompt: list[int]) -> int:
+        """Keep what the cache shares with this prompt, and return how many tokens that is."""
+        self._rewind(shared_prefix(self._seen, prompt[:-1]))
+        return len(self._seen)
+
+    def continuation(self, prompt: list[int], on_read: Callable[[int], None]) -> Iterator[int]:
+        """Yield tokens without end. Call `reuse` first. `on_read` hears how far a long prompt is read."""
+        while len(prompt) - len(self._seen) > _READ_TOKENS:
+            on_read(len(self._seen))
+            self._feed(prompt[len(self._seen) :][:_READ_TOKENS], predictions=1)
+        tokens = list(prompt)
+        while True:
+            # Checking several guessed tokens costs little more than writing one.
+            guess = guess_next(tokens) if self._can_rewind else []
+            predicted = self._feed(tokens[len(self._seen) :] + guess, predictions=len(guess) + 1)
+            accepted = predicted[: shared_prefix(guess, predicted) + 1]
+            tokens += accepted
+            self._rewind(len(tokens) - 1)
+            yield from accepted
+
+    def _feed(self, tokens: list[int], predictions: int) -> list[int]:
+        try:
+            with torch.inference_mode():
+                logits = self._network(
+                    input_ids=torch.tensor([tokens], device=self._network.device),
+                    past_key_values=self._cache,
+                    use_cache=True,
+                    logits_to_keep=predictions,
+                ).logits
+        except Exception:
+            self._forget()  # Some layers have taken the tokens and some have not.
+            raise
+        self._seen += tokens
+        return list(logits[0, -predictions:].argmax(dim=-1).tolist())
+
+    def _rewind(self, length: int) -> None:
+        if length == len(self._seen):
+            return
+        if length and self._can_rewind:
+            self._cache.crop(length - len(self._seen))
+            del self._seen[length:]
+        else:
+            self._forget()
+
+    def _forget(self) -> None:
+        self._cache = DynamicCache(config=self._network.config)
+        self._seen: list[int] = []

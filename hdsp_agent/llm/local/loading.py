@@ -1,0 +1,84 @@
+"""Chooses the model, device, number format and threads, and loads the weights. All of it blocks."""
+
+import contextlib
+import functools
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+from hdsp_agent.llm.local import int8
+from hdsp_agent.llm.local.download import model_folder
+from hdsp_agent.llm.local.wire import Setup
+from hdsp_agent.llm.local.worker import Reporter
+from hdsp_agent.llm.local.writer import Writer
+from hdsp_agent.llm.model import ModelError
+
+_FILES_ONLY = {"local_files_only": True, "trust_remote_code": False}
+
+
+def load(setup: Setup, reporter: Reporter) -> Writer:
+    _fit_threads_to_quota()
+    if not _usable(setup.device):
+        model = setup.fallback or setup.model
+        reporter.tell("status", f"PyTorch cannot use {setup.device}, so {model} runs on the CPU")
+        return _load(model, "cpu", reporter)
+    try:
+        return _load(setup.model, setup.device, reporter)
+    except ModelError as error:
+        if not setup.fallback:
+            raise
+        reporter.tell("status", f"Using {setup.fallback} instead. {error.message}")
+    # Outside the handler, whose traceback would keep the first model's weights in memory.
+    return _load(setup.fallback, setup.device, reporter)
+
+
+def _load(model: str, device: str, reporter: Reporter) -> Writer:
+    folder = model_folder(model, functools.partial(reporter.tell, "status"))
+    reporter.tell("status", f"Loading {model} on {device}")
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, **_FILES_ONLY)
+        network = _network(folder, device)
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+        raise ModelError(
+            "setup",
+            f"Could not load {model}: {cause}",
+            "It must be a transformers chat model with safetensors weights and no code of its own, "
+            "and fit in memory.",
+        ) from error
+    if not tokenizer.chat_template:
+        raise ModelError("setup", f"{model} has no chat template.", "Choose its instruct variant.")
+    return Writer(model, tokenizer, network)
+
+
+def _network(folder: Path, device: str) -> Any:
+    read = functools.partial(
+        AutoModelForCausalLM.from_pretrained, folder, use_safetensors=True, **_FILES_ONLY
+    )
+    if device != "cpu":
+        has_bfloat16 = device != "mps" and torch.cuda.get_device_capability(device)[0] >= 8
+        return read(dtype=torch.bfloat16 if has_bfloat16 else torch.float16).to(device)
+    if int8.suits(AutoConfig.from_pretrained(folder, **_FILES_ONLY)):
+        return int8.quantize(read(dtype="auto"))
+    # Most processors emulate bfloat16, and then read a prompt several times slower.
+    return read(dtype=torch.float32)
+
+
+def _usable(device: str) -> bool:
+    try:
+        return bool(torch.ones(1, device=device).add(1).item())
+    except (AssertionError, ImportError, RuntimeError):
+        return False
+
+
+def _fit_threads_to_quota() -> None:
+    """In a container torch counts the host's cores, not the share that it may use."""
+    if "OMP_NUM_THREADS" in os.environ:
+        return
+    with contextlib.suppress(OSError, ValueError):  # No cgroup, or no limit ("max").
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        torch.set_num_threads(min(torch.get_num_threads(), math.ceil(quota / period)))

@@ -1,0 +1,114 @@
+"""The model's process: reads jobs on standard input and writes events on standard output."""
+
+import os
+import queue
+import sys
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, BinaryIO, Literal
+
+from hdsp_agent.llm.local.wire import CANCEL, Event, Failed, Job, News, Setup, Stopped
+from hdsp_agent.llm.model import ModelError
+
+if TYPE_CHECKING:
+    from hdsp_agent.llm.local.writer import Writer
+
+
+class _Cancelled(BaseException):
+    """Not an `Exception`, so that no library's retry or fallback swallows it."""
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """Sends a job's news. Every call is also a point at which a cancelled job ends."""
+
+    wire: BinaryIO
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    def check(self) -> None:
+        if self.cancelled.is_set():
+            raise _Cancelled
+
+    def tell(self, kind: Literal["text", "status"], text: str) -> None:
+        self.check()
+        if text:
+            self.send(News(kind=kind, text=text))
+
+    def send(self, event: Event) -> None:
+        self.wire.write(b"\n" + event.model_dump_json().encode() + b"\n")
+        self.wire.flush()
+
+
+_Jobs = queue.SimpleQueue[tuple[Job, Reporter]]
+
+
+def main(setup_json: str) -> None:
+    setup = Setup.model_validate_json(setup_json)
+    jobs: _Jobs = queue.SimpleQueue()
+    threading.Thread(target=_read_jobs, args=(*_take_standard_streams(), jobs), daemon=True).start()
+    threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
+    writer = None
+    while True:
+        job, reporter = jobs.get()
+        try:
+            writer = writer or _load(setup, reporter)
+            reporter.send(writer.reply(job, reporter))
+        except _Cancelled:
+            reporter.send(Stopped())
+        except Exception as error:
+            reporter.send(_failure(error))
+
+
+def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Keep the pipes to ourselves: whatever a library prints, in Python or C, goes to the log."""
+    streams = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return streams
+
+
+def _read_jobs(lines: BinaryIO, wire: BinaryIO, jobs: _Jobs) -> None:
+    reporter = Reporter(wire)
+    try:
+        for line in lines:
+            if line == CANCEL:
+                reporter.cancelled.set()
+            else:
+                reporter = Reporter(wire)
+                jobs.put((Job.model_validate_json(line), reporter))
+    finally:
+        os._exit(0)
+
+
+def _exit_with(parent: int) -> None:
+    """A fork of the parent can hold the pipe open after the parent has died."""
+    while os.getppid() == parent:
+        time.sleep(2)
+    os._exit(0)
+
+
+def _load(setup: Setup, reporter: Reporter) -> "Writer":
+    reporter.tell("status", "Starting the embedded model")
+    try:
+        from hdsp_agent.llm.local.loading import load
+    except (ImportError, OSError) as error:
+        raise ModelError(
+            "setup",
+            f"The embedded model's libraries do not import: {error}",
+            'Run `pip install ".[local]"` in the HDSP Agent checkout.',
+        ) from error
+    return load(setup, reporter)
+
+
+def _failure(error: Exception) -> Failed:
+    if isinstance(error, ModelError):
+        return Failed(fault=error.fault, message=error.message, hint=error.hint)
+    if isinstance(error, MemoryError) or any(sign in str(error) for sign in ("of memory", "allocate memory")):
+        return Failed(
+            fault="unavailable",
+            message="The embedded model ran out of memory.",
+            hint="Free some memory, lower `context_window` or choose a smaller model.",
+        )
+    return Failed(fault="unavailable", message=f"The embedded model failed: {error!r:.300}")

@@ -1,0 +1,100 @@
+"""Turns a chat into tokens, and the model's tokens into a streamed reply. All of it blocks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from jinja2 import TemplateError
+
+from hdsp_agent.llm.local.decoder import Decoder
+from hdsp_agent.llm.local.patterns import end_of_code, is_looping
+from hdsp_agent.llm.local.wire import Finished, Job
+from hdsp_agent.llm.local.worker import Reporter
+from hdsp_agent.llm.model import ModelError
+
+
+class Writer:
+    def __init__(self, model: str, tokenizer: Any, network: Any) -> None:
+        self._model = model
+        self._tokenizer = tokenizer
+        self._decoder = Decoder(network)
+        self._window = getattr(network.config.get_text_config(), "max_position_embeddings", None)
+        ends = network.generation_config.eos_token_id
+        self._end_tokens = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self._markers = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+
+    def reply(self, job: Job, reporter: Reporter) -> Finished:
+        prompt = self._tokenizer.encode(self._render(job.chat) + job.prefill, add_special_tokens=False)
+        window = min(job.context_window, self._window or job.context_window)
+        if len(prompt) >= window:
+            raise ModelError(
+                "overflow",
+                f"The prompt has {len(prompt)} tokens, and the embedded model's window holds {window}.",
+                "Shorten the request, or choose a model with a larger window.",
+            )
+        cached = self._decoder.reuse(prompt)
+        tokens = self._decoder.continuation(
+            prompt, lambda read: reporter.tell("status", f"Reading the prompt: {read / len(prompt):.0%}")
+        )
+        limit = min(job.max_output_tokens, window - len(prompt))
+        text, count, truncated_because = self._stream(job, tokens, limit, reporter)
+        return Finished(
+            model=self._model,
+            model_window=self._window,
+            text=text,
+            truncated_because=truncated_because,
+            input_tokens=len(prompt),
+            cached_tokens=cached,
+            output_tokens=count,
+        )
+
+    def _stream(
+        self, job: Job, tokens: Iterator[int], limit: int, reporter: Reporter
+    ) -> tuple[str, int, str]:
+        """Return the text, its length in tokens, and why it was cut short, if it was."""
+        written: list[int] = []
+        text = ""
+        while len(written) < limit:
+            written.append(next(tokens))
+            ended = written[-1] in self._end_tokens
+            longer = job.prefill + self._decode(written[:-1] if ended else written)
+            code_end = end_of_code(longer) if job.stop_after_code else None
+            reporter.tell("text", longer[len(text) : code_end])
+            text += longer[len(text) : code_end]
+            if ended or code_end:
+                return text, len(written), ""
+            if is_looping(written):
+                return text, len(written), "The model was repeating itself."
+        return text, len(written), f"The reply reached its limit of {limit} tokens."
+
+    def _decode(self, tokens: list[int]) -> str:
+        text = self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        return str(text).rstrip("\N{REPLACEMENT CHARACTER}")  # A character can span several tokens.
+
+    def _render(self, chat: list[dict[str, str]]) -> str:
+        chat = [turn | {"content": self._as_plain_text(turn["content"])} for turn in chat]
+        try:
+            return self._apply_template(chat)
+        except TemplateError:
+            return self._apply_template(_alternating(chat))
+
+    def _apply_template(self, chat: list[dict[str, str]]) -> str:
+        options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
+        return str(self._tokenizer.apply_chat_template(chat, **options))
+
+    def _as_plain_text(self, text: str) -> str:
+        """A marker such as `<|im_end|>` in the user's data must not end a turn."""
+        for marker in self._markers:
+            text = text.replace(marker, f"{marker[0]}\N{ZERO WIDTH SPACE}{marker[1:]}")
+        return text
+
+
+def _alternating(chat: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Some templates refuse a system turn, or two turns in a row from one side."""
+    turns: list[dict[str, str]] = []
+    for turn in chat:
+        role = "assistant" if turn["role"] == "assistant" else "user"
+        if turns and turns[-1]["role"] == role:
+            turns[-1]["content"] += "\n\n" + turn["content"]
+        else:
+            turns.append({"role": role, "content": turn["content"]})
+    return turns
