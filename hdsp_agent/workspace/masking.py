@@ -1,0 +1,113 @@
+"""Hide secrets in text that is bound for a model or a log.
+
+Every pattern takes linear time: each starts at a fixed word, and its repeats are bounded or possessive.
+"""
+
+import re
+from collections.abc import Iterable
+
+MASK = "[MASKED_SECRET]"
+# Shorter "keys" are stand-ins for servers that need none (`EMPTY`, `ollama`), and are ordinary words too.
+MIN_KNOWN_LENGTH = 8
+
+_PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----)((?:[^-]++|-(?!----))*+)")
+_KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<!\\))[A-Za-z0-9+/=]{32,}+")
+_VENDOR_KEY = re.compile(
+    r"""(?:(?<![\w-])|(?<=\\n))
+    (?: (?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xai-|gsk_|pypi-Ag|AIza|ya29\.)
+          (?=[a-z_-]{0,40}+[A-Z0-9])[\w-]{20,}+
+      | (?:hf_|npm_)[A-Za-z0-9]{30,}+ | dapi[0-9a-f]{32} | (?:AKIA|ASIA)[A-Z0-9]{16}\b
+      | eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*+ )""",
+    re.VERBOSE | re.ASCII,
+)
+_URL_PASSWORD = re.compile(r"""(://[^\s:/"']{0,128}+:)(?!\d{1,5}[?#,;])([^\s/"']{1,256})(?=@[\w\[{$/])""")
+_AUTHORIZATION = re.compile(r"\b((?:Bearer|Basic) )(?=[A-Za-z._-]{0,64}+[\d=])([\w.~+/=-]{16,}+)")
+_ASSIGNMENT = re.compile(
+    r"""(?P<name>pass(?:word|wd|phrase)|pwd|_pass|secret|token|(?<=[?&])sig(?:nature)?
+          |(?:api|access|account|private|secret)[_-]?key)
+        (?P<sign>(?:\\?["']\]?)?(?::[ ]?str)?[ \t]{0,20}+(?:=(?!=)|:)[ \t]{0,20}+)
+        (?: (?P<open>[rb]?(?P<quote>\\?["']))(?P<quoted>(?![\s),])(?:(?!(?P=quote))(?:\\.|.)){1,512}+)(?=(?P=quote))
+          | (?P<bare>[^\s;&,"'`\\()\[\]{}<>]++) )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_PLACEHOLDER = re.compile(r"\$[A-Z_]+|\$?\{.*\}|\$\(.*|<.*>|%s|%\(\w+\)s|[*.xX…]+|[A-Z]+(?:_[A-Z]+)+")
+_NOT_A_VALUE = re.compile(
+    r"none|null|nan|true|false|str|string|text|object|bytes|bool|category|varchar|(?:u?int|float)\d*"
+    r"|secretstr|optional|required|return|raise|pass|break|continue|await|lambda",
+    re.IGNORECASE,
+)
+_NAME_IN_CODE = re.compile(r"[A-Za-z_]+|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+")
+
+
+class Masker:
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        values = {value.strip() for value in known}
+        # Longest first, in case one key holds another.
+        self._known = sorted((v for v in values if len(v) >= MIN_KNOWN_LENGTH), key=len, reverse=True)
+
+    def mask_known(self, text: str) -> str:
+        """Replace only the values that this masker was given."""
+        for value in self._known:
+            text = text.replace(value, MASK)
+        return text
+
+    def mask(self, text: str) -> str:
+        """Replace the known values, and whatever has the shape or the place of a secret."""
+        text = _PRIVATE_KEY.sub(_mask_private_key, self.mask_known(text))
+        text = _VENDOR_KEY.sub(MASK, text)
+        text = _URL_PASSWORD.sub(_mask_after_prefix, text)
+        text = _AUTHORIZATION.sub(_mask_after_prefix, text)
+        return _ASSIGNMENT.sub(_mask_assignment, text)
+
+    @staticmethod
+    def contains_mask(text: str) -> bool:
+        return contains_mask(text)
+
+
+def contains_mask(text: str) -> bool:
+    """Whether writing this text into a file would put a mask where a secret was."""
+    return MASK in text
+
+
+def _mask_private_key(match: re.Match[str]) -> str:
+    header, body = match.groups()
+    if match.string.startswith("-----END", match.end()) and _KEY_LINE.search(body):
+        # Keeping the line breaks keeps the line numbers of the rest of the file true.
+        return header + MASK + "\n" * body.count("\n")
+    return header + _KEY_LINE.sub(MASK, body)
+
+
+def _mask_after_prefix(match: re.Match[str]) -> str:
+    return match[0] if _PLACEHOLDER.fullmatch(match[2]) else match[1] + MASK
+
+
+def _mask_assignment(match: re.Match[str]) -> str:
+    value = match["quoted"] or match["bare"]
+    if not _could_be_secret(match["name"].lower(), value) or (match["bare"] and _is_code(match)):
+        return match[0]
+    return f"{match['name']}{match['sign']}{match['open'] or ''}{MASK}"
+
+
+def _could_be_secret(name: str, value: str) -> bool:
+    if _PLACEHOLDER.fullmatch(value[:512]) or _NOT_A_VALUE.fullmatch(value):
+        return False
+    if name in ("token", "_pass"):  # also a word of a text, or a column such as first_pass
+        has_both = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+        return has_both and len(value) >= (12 if name == "token" else 6) and " " not in value
+    if name == "pwd" and value.startswith("/"):  # the shell's working folder
+        return False
+    return len(value) >= 4
+
+
+def _is_code(match: re.Match[str]) -> bool:
+    """Whether an unquoted value is a name or a call, as opposed to a setting's text."""
+    value, sign = match["bare"], match["sign"]
+    following = match.string[match.end() : match.end() + 1]
+    if following in ("(", "["):
+        return True
+    if not _NAME_IN_CODE.fullmatch(value):
+        return False
+    if "." in value or following in (",", ")", "}"):
+        return True
+    is_setting = sign == "=" or (sign == ": " and following in ("", "\r", "\n"))
+    return not is_setting

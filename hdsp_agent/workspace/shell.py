@@ -1,0 +1,166 @@
+"""Run a command with a time limit and bounded output.
+
+Uses threads and `subprocess.Popen`: Jupyter's event loop on Windows has no asyncio subprocesses.
+"""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.evidence import CommandResult
+from hdsp_agent.workspace.command_report import describe_command
+
+__all__ = ["describe_command", "run_command"]
+
+KEPT_BYTES = 32_000
+"""Of each stream's head, and as much again of its tail."""
+REPORT_SECONDS = 0.2
+GRACE_SECONDS = 0.4
+
+_WITHHELD = (
+    *("ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "AWS_BEARER_TOKEN_BEDROCK"),
+    *("GEMINI_API_KEY", "GOOGLE_API_KEY", "OLLAMA_API_KEY"),
+    *("HDSP_AGENT_API_KEY", "HDSP_AGENT_LINK", "HDSP_AGENT_HEADERS", "HDSP_AGENT_EXTRA_HEADERS"),
+    # With the server's token, a command could approve a plan.
+    *("JUPYTER_TOKEN", "JUPYTERHUB_API_TOKEN", "JPY_API_TOKEN"),
+)
+
+
+async def run_command(
+    command: str | list[str],
+    *,
+    cwd: Path | str,
+    env: Mapping[str, str] = {},
+    timeout: float = 60,
+    on_output: Callable[[str], None] | None = None,
+) -> CommandResult:
+    """Run a line in the shell, or a list of arguments with no shell. `env` adds to the environment.
+
+    However it ends (by itself, at `timeout`, or by cancellation), the processes that it started end too.
+    `on_output` is called on the event loop with both streams so far, a few times a second at most.
+    """
+    started = time.monotonic()
+    child = _Child(command, cwd, env)
+    reported, reported_at = 0, started - REPORT_SECONDS
+    try:
+        while (status := child.process.poll()) is None and (now := time.monotonic()) < started + timeout:
+            if on_output and child.both.size > reported and now - reported_at >= REPORT_SECONDS:
+                reported, reported_at = child.both.size, now
+                on_output(child.both.text())
+            await asyncio.sleep(min(0.05, 0.002 + (now - started) / 10))
+    finally:
+        await asyncio.shield(asyncio.to_thread(child.end))
+    if on_output and child.both.size > reported:
+        on_output(child.both.text())
+    return CommandResult(
+        command=command if isinstance(command, str) else subprocess.list2cmdline(command),
+        exit_status=status,
+        stdout=child.stdout.text(),
+        stderr=child.stderr.text(),
+        seconds=time.monotonic() - started,
+    )
+
+
+class _HeadAndTail:
+    def __init__(self) -> None:
+        self.size = 0
+        self._head = self._tail = b""
+        self._lock = threading.Lock()
+
+    def add(self, data: bytes) -> None:
+        with self._lock:
+            room = KEPT_BYTES - len(self._head)
+            self._head += data[:room]
+            self._tail = (self._tail + data[room:])[-KEPT_BYTES:]
+            self.size += len(data)
+
+    def text(self) -> str:
+        with self._lock:
+            head, tail, missing = self._head, self._tail, self.size - len(self._head) - len(self._tail)
+        gap = b""
+        if missing:
+            # Cut between lines where there are any: half a secret is not recognised, and so not masked.
+            head, tail = head.rpartition(b"\n")[0] or head, tail.partition(b"\n")[2] or tail
+            gap = (
+                f"\n[... {missing + 2 * KEPT_BYTES - len(head) - len(tail):,} bytes left out ...]\n".encode()
+            )
+        return (head + gap + tail).decode(errors="replace").replace("\r\n", "\n")
+
+
+class _Child:
+    def __init__(self, command: str | list[str], cwd: Path | str, env: Mapping[str, str]) -> None:
+        variables = {"PYTHONUNBUFFERED": "1", "NO_COLOR": "1", **os.environ, **env}
+        in_shell = isinstance(command, str)
+        try:
+            self.process = subprocess.Popen(
+                command,
+                shell=in_shell,
+                executable=shutil.which("bash") if in_shell and sys.platform != "win32" else None,
+                cwd=cwd,
+                env={
+                    name: value for name, value in variables.items() if not name.upper().startswith(_WITHHELD)
+                },
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            hint = "Check the command and its working folder."
+            raise AgentError("command_not_started", f"The command could not start: {error}.", hint) from error
+        self.stdout, self.stderr, self.both = _HeadAndTail(), _HeadAndTail(), _HeadAndTail()
+        streams = [(self.process.stdout, self.stdout), (self.process.stderr, self.stderr)]
+        self._readers = [threading.Thread(target=self._read, args=stream, daemon=True) for stream in streams]
+        for reader in self._readers:
+            reader.start()
+
+    def _read(self, pipe: IO[bytes], kept: _HeadAndTail) -> None:
+        with pipe:
+            while data := pipe.read(65_536):
+                kept.add(data)
+                self.both.add(data)
+
+    def end(self) -> None:
+        """End whatever still runs, and collect the last output. Blocks for about a second at most."""
+        descendants = []
+        if self.process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                descendants = psutil.Process(self.process.pid).children(recursive=True)
+            self._signal(descendants, kill=False)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(GRACE_SECONDS)
+        self._drain()
+        self._signal(descendants, kill=True)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(GRACE_SECONDS)
+        self._drain()
+
+    def _drain(self) -> None:
+        """Wait for the pipes to close, but not for long: a background process may hold them for ever."""
+        deadline = time.monotonic() + GRACE_SECONDS
+        for reader in self._readers:
+            reader.join(max(deadline - time.monotonic(), 0))
+
+    def _signal(self, descendants: list[psutil.Process], *, kill: bool) -> None:
+        # The group holds the orphans; the descendants include those that have left the group.
+        with contextlib.suppress(OSError):
+            if sys.platform == "win32":
+                self.process.kill()
+            else:
+                os.killpg(self.process.pid, signal.SIGKILL if kill else signal.SIGTERM)
+        for process in descendants:
+            with contextlib.suppress(psutil.Error):
+                process.kill() if kill else process.terminate()
