@@ -1,0 +1,175 @@
+"""One set of channels to one life of a kernel: requests, their messages, and the signs of its death."""
+
+import asyncio
+import contextlib
+import queue
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from jupyter_client.asynchronous.client import AsyncKernelClient
+from jupyter_core.utils import ensure_async
+
+from hdsp_agent.kernel.executor import KernelLost
+
+Message = dict[str, Any]
+
+LIVENESS_INTERVAL = 0.5
+GATEWAY_POLL_INTERVAL = 0.02
+# A request ends with a reply and an idle status. An interrupt or a full socket can swallow either.
+SILENCE_AFTER_HALF_AN_ENDING = 2.0
+
+
+@dataclass
+class Request:
+    on_message: Callable[[str, dict[str, Any]], object] | None = None
+    started: bool = False
+    idle: bool = False
+    reply: dict[str, Any] | None = None
+    heard_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def ending(self) -> bool:
+        return self.idle or self.reply is not None
+
+    @property
+    def done(self) -> bool:
+        if self.idle and self.reply is not None:
+            return True
+        return self.ending and time.monotonic() - self.heard_at > SILENCE_AFTER_HALF_AN_ENDING
+
+
+def _process_id(manager: Any) -> int | None:
+    return getattr(getattr(manager, "provisioner", None), "pid", None)
+
+
+class Connection:
+    """Once lost it stays lost, so that nothing queued for a dead kernel reaches its successor."""
+
+    def __init__(self, manager: Any) -> None:
+        self._manager = manager
+        self._process_id = _process_id(manager)
+        self._client: Any = manager.client()
+        if not isinstance(self._client, AsyncKernelClient):
+            self._client = AsyncKernelClient()
+            self._client.load_connection_info(manager.get_connection_info())
+        # Clients of one manager share a session id, and the kernel would send our replies to another.
+        self._client.session.session = uuid.uuid4().hex
+        self._is_gateway = hasattr(self._client, "channel_socket")
+        self._requests: dict[str, Request] = {}
+        self._readers: list[asyncio.Task[None]] = []
+        self._changed = asyncio.Event()
+        self._checked_at = 0.0
+        self.lost = False
+        self.answered = False
+        self.other_cells = 0
+        """How many cells of other clients have started."""
+        self.other_activity = 0
+        """How many times the kernel has begun or ended another client's execute request."""
+
+    async def open(self) -> None:
+        if self._is_gateway:  # Its handshake blocks.
+            await asyncio.to_thread(asyncio.run, self._client.start_channels())
+        else:
+            self._client.start_channels(stdin=False, hb=False, control=False)
+        channels = (self._client.shell_channel, self._client.iopub_channel)
+        self._readers = [asyncio.create_task(self._read(channel)) for channel in channels]
+
+    async def close(self) -> None:
+        self.lose()
+        readers, self._readers = self._readers, []
+        if not readers:
+            return
+        for reader in readers:
+            reader.cancel()
+        await asyncio.wait(readers)
+        if self._is_gateway:
+            await asyncio.to_thread(self._client.stop_channels)
+        else:
+            self._client.stop_channels()
+
+    def lose(self) -> None:
+        self.lost = True
+        self._changed.set()
+
+    @property
+    def outlived(self) -> bool:
+        """Whether the manager is known to have moved on to another process."""
+        return self.lost or _process_id(self._manager) != self._process_id
+
+    def send(
+        self, kind: str, content: dict[str, Any], request: Request, cell_id: str | None = None
+    ) -> Request:
+        if self.lost:
+            raise KernelLost
+        message = self._client.session.msg(kind, content, metadata={"cellId": cell_id} if cell_id else {})
+        self._requests = {key: other for key, other in self._requests.items() if not other.done}
+        self._requests[message["header"]["msg_id"]] = request
+        self._client.shell_channel.send(message)
+        return request
+
+    async def interrupt(self) -> None:
+        await ensure_async(self._manager.interrupt_kernel())
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        """Wait with no time limit. Raises `KernelLost`."""
+        while not condition():
+            self._changed.clear()
+            if self.outlived or not await self._is_alive():
+                self.lose()
+                raise KernelLost
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(LIVENESS_INTERVAL / 2):
+                    await self._changed.wait()
+
+    async def _is_alive(self) -> bool:
+        if time.monotonic() - self._checked_at < LIVENESS_INTERVAL:
+            return True
+        self._checked_at = time.monotonic()
+        return bool(await ensure_async(self._manager.is_alive()))
+
+    async def _read(self, channel: Any) -> None:
+        try:
+            while True:
+                # A gateway's channel would spin on a whole core while it waits.
+                if isinstance(channel, queue.Queue) and channel.empty():
+                    if getattr(channel, "response_router_finished", False):
+                        return
+                    await asyncio.sleep(GATEWAY_POLL_INTERVAL)
+                    continue
+                with contextlib.suppress(ValueError, KeyError, TypeError):  # A malformed message.
+                    self._receive(await channel.get_msg())
+                await asyncio.sleep(0)
+        finally:
+            self.lose()
+
+    def _receive(self, message: Message) -> None:
+        kind, content, parent = message["msg_type"], message["content"], message["parent_header"]
+        state = content.get("execution_state") if kind == "status" else None
+        if (
+            kind == "shutdown_reply"
+            or state in ("restarting", "dead")
+            or (state == "starting" and self.answered)
+        ):
+            self.lose()
+        elif request := self._requests.get(parent.get("msg_id")):
+            self._advance(request, kind, state, content)
+        elif parent.get("msg_type") == "execute_request" and not parent.get("subshell_id"):
+            self.other_activity += kind == "status"
+            self.other_cells += kind == "execute_input"
+
+    def _advance(self, request: Request, kind: str, state: str | None, content: dict[str, Any]) -> None:
+        request.heard_at = time.monotonic()
+        if kind.endswith("_reply"):
+            request.reply = content
+            self.answered = True
+        elif state:
+            request.started = True
+            request.idle = state == "idle"
+        else:
+            if request.on_message:
+                request.on_message(kind, content)
+            return
+        self._changed.set()

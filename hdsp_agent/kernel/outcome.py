@@ -1,0 +1,34 @@
+"""How a cell ended, told the same way by every executor."""
+
+import time
+
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.evidence import Execution, Output
+from hdsp_agent.protocol.text import clip
+
+NO_INPUT = "The code asked for keyboard input, which an agent's cell cannot get. Put the value in the code."
+
+
+def finished(
+    outputs: list[Output], count: int | None, started: float, error: tuple[str, str] | None = None
+) -> Execution:
+    """`error` is the exception's name and message; `started` is a reading of `time.monotonic()`."""
+    execution = Execution(
+        status="ok", outputs=outputs, execution_count=count, seconds=time.monotonic() - started
+    )
+    if error is None:
+        return execution
+    name, value = error
+    shown = [output for output in outputs if output["output_type"] == "error"]
+    if name in ("", "NoneType") and shown:  # The result's repr raised, and only the outputs name the error.
+        name, value = shown[-1]["ename"], shown[-1]["evalue"]
+    execution.status = "interrupted" if name == "KeyboardInterrupt" else "error"
+    execution.error_name = name
+    execution.error_value = NO_INPUT if name == "StdinNotImplementedError" else clip(value, 10_000)
+    return execution
+
+
+def evaluation_failed(name: str, value: str) -> AgentError:
+    if name == "KeyboardInterrupt":
+        return AgentError("interrupted", "The kernel was interrupted while the agent was looking at it.")
+    return AgentError("probe_failed", f"Looking at the kernel failed with {name}: {clip(value, 500)}")

@@ -1,0 +1,103 @@
+"""Looks at a kernel's variables, checks a step, and undoes it. The work is done by `remote`."""
+
+import asyncio
+from typing import Any
+
+from hdsp_agent.kernel import shipping
+from hdsp_agent.kernel.executor import Executor
+from hdsp_agent.protocol.base import Data
+from hdsp_agent.protocol.evidence import CheckResult, DataChange, Restoration
+
+MAX_SNAPSHOTS = 200
+MAX_SNAPSHOT_BYTES = 2 * 1024**3
+
+
+class KernelIdentity(Data):
+    token: str = ""
+    """Differs after a restart."""
+    cwd: str = ""
+    executable: str = ""
+
+
+class StepEvidence(Data):
+    checks: list[CheckResult] = []
+    data_changes: list[DataChange] = []
+    changed: list[str] = []
+    """The variables that the step created, rebound, changed in place or deleted."""
+
+
+class Probe:
+    """Holds no state: snapshots live in the kernel, so a later probe can undo an earlier one's steps.
+
+    Every method may raise `KernelLost`. Nothing is sent to a kernel that is not Python.
+    """
+
+    def __init__(
+        self, executor: Executor, *, max_snapshots: int = MAX_SNAPSHOTS, max_bytes: int = MAX_SNAPSHOT_BYTES
+    ) -> None:
+        self._executor = executor
+        self._limits = {"max_snapshots": max_snapshots, "max_bytes": max_bytes}
+
+    @property
+    def available(self) -> bool:
+        return self._executor.language == "python"
+
+    async def identity(self) -> KernelIdentity:
+        return KernelIdentity.model_validate(await self._call("identity", {}))
+
+    async def names(self) -> set[str]:
+        """Every name in the user's namespace, IPython's own included. Python's builtins are not."""
+        return set(await self._call("names", []))
+
+    async def overview(self, prompt: str, *, share_values: bool, budget: int = 1500) -> str:
+        """The variables that matter, the last error and library versions, in `budget` characters."""
+        return str(await self._call("overview", "", prompt=prompt, share_values=share_values, budget=budget))
+
+    async def inspect(self, target: str, *, share_values: bool) -> str:
+        """Describe a variable or a path such as `d["k"][0].col`, which is parsed and never evaluated."""
+        return str(await self._call("inspect", "", target=target, share_values=share_values))
+
+    async def missing_modules(self, names: list[str]) -> list[str]:
+        return list(await self._call("missing_modules", [], names=names))
+
+    async def before_step(self, key: str, code: str) -> None:
+        """Take a snapshot. The step is the next cell whose text is `code`, whatever the user runs around it."""
+        await self._call("before_step", None, key=key, code=code, **self._limits)
+
+    async def after_step(
+        self, key: str, expressions: list[str], *, share_values: bool = True
+    ) -> StepEvidence:
+        """Without `share_values`, a failed check's detail holds types in place of values."""
+        reason = self._unavailable("run this check")
+        unchecked = [{"label": f"assert {text}", "passed": False, "detail": reason} for text in expressions]
+        arguments = {"key": key, "expressions": expressions, "share_values": share_values}
+        return StepEvidence.model_validate(await self._call("after_step", {"checks": unchecked}, **arguments))
+
+    async def restore(self, keys: list[str]) -> Restoration:
+        """Undo these steps, newest first, and forget them. Ask `conflicts` first: this overwrites."""
+        refusal = {"not_restored": {"variables": self._unavailable("restore variables")}} if keys else {}
+        # Half an undo is worse than a late one, so cancelling does not interrupt it.
+        return Restoration.model_validate(await asyncio.shield(self._call("restore", refusal, keys=keys)))
+
+    async def conflicts(self, keys: list[str]) -> list[str]:
+        """Variables that these steps changed, and that something else has changed since."""
+        return list(await self._call("conflicts", [], keys=keys))
+
+    async def drifted(self, names: list[str]) -> list[str]:
+        """Those rebound, changed or deleted since a step last used them, or since `restore` or `mark`."""
+        return list(await self._call("drifted", [], names=names))
+
+    async def mark(self, names: list[str]) -> None:
+        await self._call("mark", None, names=names)
+
+    async def forget(self, keys: list[str]) -> None:
+        """Free these steps' snapshots."""
+        await self._call("forget", None, keys=keys)
+
+    def _unavailable(self, action: str) -> str:
+        return f"The agent can {action} only in a Python kernel, and this one runs {self._executor.language}."
+
+    async def _call(self, function: str, otherwise: Any, **arguments: Any) -> Any:
+        if not self.available:
+            return otherwise
+        return await shipping.call(self._executor.evaluate, function, **arguments)
