@@ -43,6 +43,8 @@ class ReadCells(Data):
     type: Literal["read_cells"] = "read_cells"
     request: int
     path: str
+    whole: str | None = None
+    """The id of a cell whose outputs are wanted whole, images included."""
 
 
 class ApplyChange(Data):
