@@ -26,7 +26,8 @@ _ASSIGNMENT = re.compile(
     r"""(?P<name>pass(?:word|wd|phrase)|pwd|_pass|secret|token|(?<=[?&])sig(?:nature)?
           |(?:api|access|account|private|secret)[_-]?key)
         (?P<sign>(?:\\?["']\]?)?(?::[ ]?str)?[ \t]{0,20}+(?:=(?!=)|:)[ \t]{0,20}+)
-        (?: (?P<open>[rb]?(?P<quote>\\?["']))(?P<quoted>(?![\s),])(?:(?!(?P=quote))(?:\\.|.)){1,512}+)(?=(?P=quote))
+        (?: (?P<open>[rb]?(?P<quote>\\?["']))
+            (?P<quoted>(?![\s),])(?:(?!(?P=quote))(?:\\.|.)){1,512}+)(?=(?P=quote))
           | (?P<bare>[^\s;&,"'`\\()\[\]{}<>]++) )""",
     re.VERBOSE | re.IGNORECASE,
 )

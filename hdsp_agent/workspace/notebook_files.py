@@ -47,7 +47,7 @@ def load_notebook(path: Path | str) -> Document:
 
 
 def save_notebook(path: Path | str, document: Document) -> None:
-    """Write atomically, in the layout that the file has now, so that a diff shows only what changed. Blocks."""
+    """Write atomically, in the file's present layout, so that a diff shows only what changed. Blocks."""
     path = Path(path)
     try:
         write_atomically(path, _serialise(document, like=path.read_bytes() if path.exists() else b""))

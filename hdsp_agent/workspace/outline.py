@@ -47,7 +47,8 @@ def _footer(first: int, last: int, total: int) -> str:
     if first == 0 and last == total - 1:
         return "(read_notebook with cell_id shows a whole cell)"
     following = last + 1 if last + 1 < total else 0
-    return f"(cells {first}-{last} of {total}; read_notebook with start={following} lists more, with cell_id shows one)"
+    how = f"read_notebook with start={following} lists more, with cell_id shows one"
+    return f"(cells {first}-{last} of {total}; {how})"
 
 
 def _line(cell: Cell) -> str:
