@@ -1,0 +1,205 @@
+"""Chat Completions, as compatible servers speak it: each with deviations of its own."""
+
+import json
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+from uuid import uuid4
+
+from hdsp_agent.llm.hosted.adapter import Adapter, Draft, Json, Stop, data_url, estimate_prompt
+from hdsp_agent.llm.hosted.history import PORTABLE_ID, Round, parse_arguments
+from hdsp_agent.llm.model import Listener, Progress, Request
+from hdsp_agent.protocol.messages import AssistantMessage, Image, ToolCall
+
+STOPS: dict[str, Stop] = {"length": "truncated", "content_filter": "refused"}
+# Gemini takes this in place of a signature on a call that it did not make.
+UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+
+
+class Chat(Adapter):
+    path = "/chat/completions"
+    optional: ClassVar[dict[str, str]] = {
+        "stream_options": r"stream_options|include_usage",
+        "max_tokens": r"max_tokens",
+        "max_completion_tokens": r"max_completion_tokens",
+        "past_reasoning": r"reasoning|extra_content|signature",
+    }
+
+    def body(self, request: Request, rounds: list[Round]) -> Json:
+        body: Json = {}
+        if "stream_options" not in self.refused:
+            body["stream_options"] = {"include_usage": True}
+        caps = [name for name in ("max_tokens", "max_completion_tokens") if name not in self.refused]
+        if request.max_output_tokens and caps:
+            body[caps[0]] = request.max_output_tokens
+        if request.tools:
+            functions = [
+                {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+                for tool in request.tools
+            ]
+            body["tools"] = [{"type": "function", "function": function} for function in functions]
+        body["messages"] = [{"role": "system", "content": request.system}] if request.system.strip() else []
+        for each in rounds:
+            body["messages"] += _told(each)
+            if each.reply:
+                body["messages"].append(self._said(each.reply, each.native))
+        return body
+
+    def _said(self, reply: AssistantMessage, native: Json | None) -> Json:
+        echo = "past_reasoning" not in self.refused
+        native = native if native and echo else {}
+        message: Json = {"role": "assistant", "content": reply.text, **native.get("fields", {})}
+        model_id = self.target.id.lower()
+        if echo and "deepseek" in model_id:
+            message.setdefault("reasoning_content", "")
+        extras = native.get("extras") or {}
+        if not extras and reply.calls and (self.target.provider == "gemini" or "gemini" in model_id):
+            extras = {reply.calls[0].id: UNSIGNED}
+        for call in reply.calls:
+            function = {"name": call.name, "arguments": call.arguments}
+            extra = {"extra_content": extras[call.id]} if call.id in extras else {}
+            sent = {"id": call.id, "type": "function", "function": function, **extra}
+            message.setdefault("tool_calls", []).append(sent)
+        return message
+
+    async def read(self, events: AsyncIterator[Json], body: Json, listener: Listener) -> Draft:
+        reader = _Reader(listener)
+        async for event in events:
+            reader.count(event.get("usage") or {})
+            for choice in event.get("choices") or []:
+                if choice.get("finish_reason") == "error":
+                    raise self.faults.from_body(choice.get("error") or "The reply ended in an error")
+                reader.add(choice.get("delta") or {}, choice.get("finish_reason"))
+        draft = reader.finish(
+            {call["id"] for each in body["messages"] for call in each.get("tool_calls", [])}
+        )
+        cap = body.get("max_tokens") or body.get("max_completion_tokens")
+        # vLLM reports a call that the cap cut short as a finished one.
+        if draft.stop == "done" and draft.calls and cap and draft.output_tokens >= cap:
+            draft.stop = "truncated"
+        if self.target.provider == "ollama" and 0 < draft.input_tokens < estimate_prompt(body) // 2:
+            draft.detail = (
+                f"Ollama read only {draft.input_tokens:,} tokens, so it has probably cut the prompt. "
+                "Raise OLLAMA_CONTEXT_LENGTH on its server, and set `context_window` to match."
+            )
+        return draft
+
+
+@dataclass
+class _Call:
+    index: int | None
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+    extra: Any = None
+
+
+@dataclass
+class _Reader:
+    listener: Listener
+    draft: Draft = field(default_factory=Draft)
+    calls: list[_Call] = field(default_factory=list)
+    fields: Json = field(default_factory=dict)
+    """Reasoning, under whichever names this server uses and wants back."""
+
+    def count(self, usage: Json) -> None:
+        if usage:
+            self.draft.input_tokens = usage.get("prompt_tokens") or 0
+            # Gemini leaves its thinking out of the completion's count, but bills it.
+            rest = (usage.get("total_tokens") or 0) - self.draft.input_tokens
+            self.draft.output_tokens = max(usage.get("completion_tokens") or 0, rest)
+            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+            self.draft.cache_reads = cached or usage.get("prompt_cache_hit_tokens") or 0
+
+    def add(self, delta: Json, finish_reason: str | None) -> None:
+        for name in ("reasoning_content", "reasoning"):
+            if (thought := delta.get(name)) and isinstance(thought, str):
+                self.fields[name] = self.fields.get(name, "") + thought
+                self.listener(Progress("reasoning", thought))
+                break
+        for fragment in delta.get("reasoning_details") or []:
+            _merge_detail(self.fields.setdefault("reasoning_details", []), fragment)
+        if text := _text(delta.get("content")):
+            self.draft.text += text
+            self.listener(Progress("text", text))
+        self.draft.detail += delta.get("refusal") or ""
+        for piece in delta.get("tool_calls") or []:
+            self._add_to_call(piece)
+        if finish_reason and self.draft.stop in (None, "done"):
+            self.draft.stop = "refused" if self.draft.detail else STOPS.get(finish_reason, "done")
+
+    def _add_to_call(self, piece: Json) -> None:
+        function = piece.get("function") or {}
+        arguments = function.get("arguments") or ""
+        arguments = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        call = self._continued(piece, function.get("name"), arguments)
+        if call is None:
+            call = _Call(piece.get("index"))
+            self.calls.append(call)
+        call.id = call.id or str(piece.get("id") or "")
+        call.name = call.name or function.get("name") or ""
+        call.extra = piece.get("extra_content") or call.extra
+        call.arguments += arguments
+        if arguments:
+            self.listener(Progress("arguments", arguments, call.name))
+
+    def _continued(self, piece: Json, name: str | None, arguments: str) -> _Call | None:
+        """The call that this piece belongs to. Servers omit or repeat any of index, id and name."""
+        index, call_id = piece.get("index"), piece.get("id")
+        same = [call for call in self.calls if index is None or call.index == index]
+        if call_id:
+            same = [call for call in same if call.id in ("", str(call_id))]
+        if not same:
+            return None
+        call = same[-1]
+        if not (name and call.name):
+            return call
+        whole = parse_arguments(call.arguments) is not None
+        return None if name != call.name or (whole and (arguments.strip() or not call_id)) else call
+
+    def finish(self, used_ids: set[str]) -> Draft:
+        for call in self.calls:
+            if call.id in used_ids or not PORTABLE_ID.fullmatch(call.id):
+                call.id = f"call_{uuid4().hex[:16]}"
+            used_ids.add(call.id)
+            self.draft.calls.append(ToolCall(id=call.id, name=call.name, arguments=call.arguments))
+        extras = {call.id: call.extra for call in self.calls if call.extra}
+        if self.fields or extras:
+            self.draft.native = {"fields": self.fields, "extras": extras}
+        if self.draft.stop == "refused" and not self.draft.detail:
+            self.draft.detail = "The provider's content filter stopped the reply."
+        return self.draft
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(part.get("text") or "" for part in content)
+    return str(content or "")
+
+
+def _merge_detail(details: list[Json], fragment: Json) -> None:
+    """OpenRouter streams a block of reasoning in fragments, and wants it back whole."""
+    for detail in details:
+        if all(detail.get(key) == fragment.get(key) for key in ("index", "type")) and "data" not in detail:
+            for key, value in fragment.items():
+                if value:
+                    detail[key] = (detail.get(key) or "") + value if key in ("text", "summary") else value
+            return
+    details.append(fragment)
+
+
+def _told(each: Round) -> list[Json]:
+    """One user message a round, since some chat templates insist that the roles alternate."""
+    messages: list[Json] = [
+        {"role": "tool", "tool_call_id": result.call_id, "content": result.text} for result in each.results
+    ]
+    images: list[Image] = [image for told in each.results + each.prompts for image in told.images]
+    text = "\n\n".join(prompt.text for prompt in each.prompts)
+    if images:
+        # A tool message holds text only, so its images follow it.
+        pictures = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in images]
+        caption = {"type": "text", "text": text or "The images from those results:"}
+        messages.append({"role": "user", "content": [caption, *pictures]})
+    elif text:
+        messages.append({"role": "user", "content": text})
+    return messages
