@@ -1,0 +1,56 @@
+"""What changed from one revision of a plan to the next, in short lines."""
+
+from difflib import SequenceMatcher
+
+from hdsp_agent.protocol.plan import Plan, Step
+
+STEP_PARTS = {
+    "code": ("code", "command"),
+    "checks": ("checks",),
+    "dependencies": ("depends_on",),
+    "files": ("files",),
+    "type": ("type",),
+    "wording": ("description", "expected"),
+    "note": ("note",),
+}
+MAX_TITLE = 60
+
+
+def plan_changes(old: Plan, new: Plan) -> list[str]:
+    before, after = ({step.id: step for step in plan.steps} for plan in (old, new))
+    lines = [f"Changed the goal to: {_title(new.goal)}"] if old.goal != new.goal else []
+    lines += [
+        f"Removed step {name}: {_title(s.description)}" for name, s in before.items() if name not in after
+    ]
+    moved = _moved([name for name in before if name in after], [name for name in after if name in before])
+    for position, (name, step) in enumerate(after.items(), 1):
+        if name not in before:
+            lines.append(f"Added step {name}: {_title(step.description)}")
+            continue
+        if name in moved:
+            lines.append(f"Moved step {name} to position {position}")
+        if parts := _changed_parts(before[name], step):
+            lines.append(f"Changed step {name}: {', '.join(parts)}")
+    if old.risk != new.risk:
+        lines.append(f"Changed the stated risk from {old.risk} to {new.risk}")
+    lines += [
+        f"Changed the {part}" for part in ("risks", "assumptions") if getattr(old, part) != getattr(new, part)
+    ]
+    return lines
+
+
+def _moved(before: list[str], after: list[str]) -> set[str]:
+    """The steps that jumped, not those that merely shifted to make room."""
+    blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
+    return set(after) - {name for block in blocks for name in after[block.b : block.b + block.size]}
+
+
+def _changed_parts(old: Step, new: Step) -> list[str]:
+    return [
+        part for part, fields in STEP_PARTS.items() if any(getattr(old, f) != getattr(new, f) for f in fields)
+    ]
+
+
+def _title(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= MAX_TITLE else text[: MAX_TITLE - 1] + "…"

@@ -1,0 +1,40 @@
+"""Whether the file steps of a plan name their files and agree with each other."""
+
+import posixpath
+from collections.abc import Callable, Iterator
+
+from hdsp_agent.protocol.plan import Step
+from hdsp_agent.protocol.review import Finding, Hazard
+
+FILE_STEPS = {"creation": "creates", "modification": "modifies", "deletion": "deletes"}
+
+
+def file_findings(steps: list[Step]) -> Iterator[Finding]:
+    last: dict[str, Step] = {}
+    for step in (step for step in steps if step.type in FILE_STEPS):
+        if not step.files:
+            message = f"This {step.type} step names no file. List what it {FILE_STEPS[step.type]} in `files`."
+            yield Finding(rule="files_not_named", severity="warning", message=message, step_id=step.id)
+        for path in dict.fromkeys(map(posixpath.normpath, step.files)):
+            before = last.get(path)
+            if before and (before.type, step.type) not in (
+                ("creation", "modification"),
+                ("creation", "deletion"),
+            ):
+                if before.type == step.type:
+                    fix = "Make this a modification." if step.type == "creation" else "Drop one of the two."
+                    message = f"Step `{before.id}` already {FILE_STEPS[step.type]} `{path}`. {fix}"
+                    yield Finding(rule="file_conflict", severity="warning", message=message, step_id=step.id)
+                elif step.type == "modification":
+                    message = f"Step `{before.id}` deletes `{path}` before this changes it. Swap the two."
+                    yield Finding(rule="file_conflict", severity="warning", message=message, step_id=step.id)
+            if step.type != "modification":
+                last[path] = step
+
+
+def declared_hazards(step: Step, is_user_file: Callable[[str], bool]) -> list[Hazard]:
+    """An open deletion step has no code to read, but it says what it will delete."""
+    if step.type != "deletion" or step.code or step.command:
+        return []
+    paths = filter(is_user_file, dict.fromkeys(map(posixpath.normpath, step.files)))
+    return [Hazard(kind="delete_data", detail=f"Deletes {path}", code="", target=path) for path in paths]

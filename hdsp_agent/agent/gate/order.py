@@ -1,0 +1,68 @@
+"""The order in which steps run, and the faults that leave a plan without one."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from graphlib import CycleError, TopologicalSorter
+
+from hdsp_agent.protocol.plan import Plan, Step
+from hdsp_agent.protocol.review import Finding
+
+
+def run_order(plan: Plan) -> list[Step]:
+    """As listed, except that a step waits for its dependencies. Steps caught in a cycle come last."""
+    position = {step.id: index for index, step in enumerate(plan.steps)}
+    dependencies = plan.dependencies()
+    waiting = [{position[name] for name in dependencies[step.id] if name in position} for step in plan.steps]
+    followers = defaultdict(list)
+    for index, awaited in enumerate(waiting):
+        for other in awaited:
+            followers[other].append(index)
+    ready = [index for index, awaited in enumerate(waiting) if not awaited]
+    order = []
+    while ready:
+        order.append(heapq.heappop(ready))
+        for follower in followers[order[-1]]:
+            waiting[follower].remove(order[-1])
+            if not waiting[follower]:
+                heapq.heappush(ready, follower)
+    order += [index for index, awaited in enumerate(waiting) if awaited]
+    return [plan.steps[index] for index in order]
+
+
+def ancestors(plan: Plan) -> dict[str, set[str]]:
+    """The steps that each step depends on, directly or not."""
+    dependencies = plan.dependencies()
+    found: dict[str, set[str]] = {}
+    for step in run_order(plan):
+        direct = dependencies[step.id]
+        found[step.id] = set(direct).union(*(found.get(name, ()) for name in direct))
+    return found
+
+
+def dependency_findings(plan: Plan, finished: Collection[str]) -> Iterator[Finding]:
+    def blocker(rule: str, step_id: str, message: str) -> Finding:
+        return Finding(rule=rule, severity="blocker", message=message, step_id=step_id)
+
+    counts = Counter(step.id for step in plan.steps)
+    for name, count in counts.items():
+        if count > 1:
+            yield blocker("duplicate_id", name, f"{count} steps have the id `{name}`. Give each its own.")
+    dependencies = {name: needs for name, needs in plan.dependencies().items() if name not in finished}
+    for name, needs in dependencies.items():
+        for need in dict.fromkeys(needs):
+            if need not in counts and need not in finished:
+                message = (
+                    f"It depends on `{need}`, which is not a step. Add that step or drop the dependency."
+                )
+                yield blocker("unknown_dependency", name, message)
+    if len(counts) < len(plan.steps):
+        return  # A repeated id can look like a cycle.
+    try:
+        TopologicalSorter(dependencies).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        shown = " → ".join(cycle if len(cycle) <= 8 else [*cycle[:4], "…", *cycle[-3:]])
+        yield blocker(
+            "cycle", cycle[0], f"Steps wait for each other: {shown}. Drop one of these dependencies."
+        )
