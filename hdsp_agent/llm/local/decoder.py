@@ -1,5 +1,6 @@
 """Greedy decoding over a key/value cache that outlives the request. All of it blocks."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,14 +10,19 @@ from transformers import DynamicCache, DynamicLayer
 from hdsp_agent.llm.local.patterns import guess_next, shared_prefix
 
 _READ_TOKENS = 256
+_SPARE_TOKENS = 256
 
 
 class Decoder:
     def __init__(self, network: Any) -> None:
         self._network = network
-        self._forget()
+        # transformers renames this argument in the course of version 5.
+        renamed = "cache" in inspect.signature(network.forward).parameters
+        self._cache_argument = "cache" if renamed else "past_key_values"
         # Sliding-window and recurrent layers drop their past, so they cannot take a token back.
-        self._can_rewind = all(type(layer) is DynamicLayer for layer in self._cache.layers)
+        layers = DynamicCache(config=network.config).layers
+        self._can_rewind = all(type(layer) is DynamicLayer for layer in layers)
+        self._forget()
 
     def reuse(self, prompt: list[int]) -> int:
         """Keep what the cache shares with this prompt, and return how many tokens that is."""
@@ -43,9 +49,9 @@ class Decoder:
             with torch.inference_mode():
                 logits = self._network(
                     input_ids=torch.tensor([tokens], device=self._network.device),
-                    past_key_values=self._cache,
                     use_cache=True,
                     logits_to_keep=predictions,
+                    **{self._cache_argument: self._cache},
                 ).logits
         except Exception:
             self._forget()  # Some layers have taken the tokens and some have not.
@@ -64,4 +70,26 @@ class Decoder:
 
     def _forget(self) -> None:
         self._cache = DynamicCache(config=self._network.config)
+        if self._can_rewind:
+            self._cache.layers = [_RoomyLayer() for _ in self._cache.layers]
         self._seen: list[int] = []
+
+
+class _RoomyLayer(DynamicLayer):  # type: ignore[misc]
+    """Writes new tokens into spare room, where the stock layer copies its whole past for each one."""
+
+    def update(self, keys: Any, values: Any, *args: Any, **options: Any) -> tuple[Any, Any]:
+        if not self.is_initialized:
+            super().update(keys, values, *args, **options)
+            self._stores = [self.keys, self.values]
+            return self.keys, self.values
+        start = self.get_seq_length()
+        end = start + keys.shape[-2]
+        for index, states in enumerate((keys, values)):
+            if (lacking := end - self._stores[index].shape[-2]) > 0:
+                self._stores[index] = torch.nn.functional.pad(
+                    self._stores[index], (0, 0, 0, lacking + _SPARE_TOKENS)
+                )
+            self._stores[index][..., start:end, :] = states
+        self.keys, self.values = (store[..., :end, :] for store in self._stores)
+        return self.keys, self.values

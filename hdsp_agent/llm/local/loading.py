@@ -12,8 +12,8 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from hdsp_agent.llm.local import int8
 from hdsp_agent.llm.local.download import model_folder
+from hdsp_agent.llm.local.reporter import Reporter
 from hdsp_agent.llm.local.wire import Setup
-from hdsp_agent.llm.local.worker import Reporter
 from hdsp_agent.llm.local.writer import Writer
 from hdsp_agent.llm.model import ModelError
 

@@ -2,18 +2,22 @@
 
 import re
 
-_CODE_BLOCK = re.compile(r"^( *)(`{3,})[^`\n]*\n(?:.*\n)*?\1? {0,3}\2", re.MULTILINE)
+_OPENING_FENCE = re.compile(r"^( *)(`{3,})[^`\n]*\n", re.MULTILINE)
 _LOOP_TOKENS = 64
 _LOOP_COPIES = 3
-_LONGEST_MATCH = 4
-_SHORTEST_MATCH = 2
-_GUESS_TOKENS = 7
+_LONGEST_MATCH = 6
+_SHORTEST_MATCH = 3
+_GUESS_TOKENS = 10
 
 
 def end_of_code(text: str) -> int | None:
     """The position just after the first fenced block, once it is closed."""
-    block = _CODE_BLOCK.search(text)
-    return block.end() if block else None
+    opening = _OPENING_FENCE.search(text)
+    if not opening:
+        return None
+    indent, fence = opening.groups()
+    closing = re.compile(f"^ {{0,{len(indent) + 3}}}{fence}", re.MULTILINE).search(text, opening.end())
+    return closing.end() if closing else None
 
 
 def is_looping(tokens: list[int]) -> bool:

@@ -170,5 +170,5 @@ class _Process:
         return Failed(
             fault="unavailable",
             message=f"The embedded model's process {cause}",
-            hint="Try again, which starts it afresh. If it recurs, free some memory or choose a smaller model.",
+            hint="Try again. If it recurs, free some memory or choose a smaller model.",
         )

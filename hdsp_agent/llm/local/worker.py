@@ -5,39 +5,14 @@ import queue
 import sys
 import threading
 import time
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO
 
-from hdsp_agent.llm.local.wire import CANCEL, Event, Failed, Job, News, Setup, Stopped
+from hdsp_agent.llm.local.reporter import Cancelled, Reporter
+from hdsp_agent.llm.local.wire import CANCEL, Failed, Job, Setup, Stopped
 from hdsp_agent.llm.model import ModelError
 
 if TYPE_CHECKING:
     from hdsp_agent.llm.local.writer import Writer
-
-
-class _Cancelled(BaseException):
-    """Not an `Exception`, so that no library's retry or fallback swallows it."""
-
-
-@dataclass(frozen=True)
-class Reporter:
-    """Sends a job's news. Every call is also a point at which a cancelled job ends."""
-
-    wire: BinaryIO
-    cancelled: threading.Event = field(default_factory=threading.Event)
-
-    def check(self) -> None:
-        if self.cancelled.is_set():
-            raise _Cancelled
-
-    def tell(self, kind: Literal["text", "status"], text: str) -> None:
-        self.check()
-        if text:
-            self.send(News(kind=kind, text=text))
-
-    def send(self, event: Event) -> None:
-        self.wire.write(b"\n" + event.model_dump_json().encode() + b"\n")
-        self.wire.flush()
 
 
 _Jobs = queue.SimpleQueue[tuple[Job, Reporter]]
@@ -54,7 +29,7 @@ def main(setup_json: str) -> None:
         try:
             writer = writer or _load(setup, reporter)
             reporter.send(writer.reply(job, reporter))
-        except _Cancelled:
+        except Cancelled:
             reporter.send(Stopped())
         except Exception as error:
             reporter.send(_failure(error))

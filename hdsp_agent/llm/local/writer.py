@@ -7,8 +7,8 @@ from jinja2 import TemplateError
 
 from hdsp_agent.llm.local.decoder import Decoder
 from hdsp_agent.llm.local.patterns import end_of_code, is_looping
+from hdsp_agent.llm.local.reporter import Reporter
 from hdsp_agent.llm.local.wire import Finished, Job
-from hdsp_agent.llm.local.worker import Reporter
 from hdsp_agent.llm.model import ModelError
 
 
