@@ -1,0 +1,76 @@
+"""The middle rungs: the same lines, with other spacing, blank lines or typography."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from hdsp_agent.editing.lines import Document, indent_of, substance
+
+
+@dataclass(frozen=True)
+class Match:
+    """For each quoted line, the index of the document's line that it stands for, if there is one."""
+
+    places: list[int | None]
+
+    @property
+    def span(self) -> range:
+        found = [place for place in self.places if place is not None]
+        return range(found[0], found[-1] + 1)
+
+
+def same_substance(document: Document, quoted: list[str]) -> list[Match]:
+    """Every place where the lines that are not blank say the same as the quoted ones."""
+    wanted = [said for line in quoted if (said := substance(line))]
+    return [
+        with_blank_lines(document, quoted, list(document.filled[start : start + len(wanted)]))
+        for start in _runs(document.filled_substances, wanted)
+    ]
+
+
+def closest(document: Document, quoted: list[str], matches: list[Match]) -> list[Match]:
+    """Those of `matches` that differ from the quoted lines in trailing spaces alone, if any do; else all.
+
+    Once indentation or blank lines are off, a closer fit says little about which place was meant.
+    """
+    return [match for match in matches if _agree(document, quoted, match, str.rstrip)] or matches
+
+
+def same_indentation(document: Document, quoted: list[str], match: Match) -> bool:
+    return all(
+        indent_of(line) == indent_of(document.lines[place])
+        for line, place in zip(quoted, match.places, strict=True)
+        if place is not None and line.strip()
+    )
+
+
+def with_blank_lines(document: Document, quoted: list[str], filled: list[int | None]) -> Match:
+    """Complete the places of the quoted lines that are not blank with those of the blank ones."""
+    remaining = iter(filled)
+    places = [next(remaining) if substance(line) else None for line in quoted]
+    first = next(index for index, place in enumerate(places) if place is not None)
+    for step, indexes in ((1, range(first + 1, len(quoted))), (-1, range(first - 1, -1, -1))):
+        for index in indexes:
+            neighbour = places[index - step]
+            if neighbour is None or substance(quoted[index]):
+                continue
+            if 0 <= neighbour + step < len(document.lines) and not document.substances[neighbour + step]:
+                places[index] = neighbour + step
+    return Match(places)
+
+
+def _agree(document: Document, quoted: list[str], match: Match, key: Callable[[str], str]) -> bool:
+    span = match.span
+    return list(map(key, quoted)) == list(map(key, document.lines[span.start : span.stop]))
+
+
+def _runs(lines: list[str], wanted: list[str]) -> Iterator[int]:
+    if not wanted:
+        return
+    text, needle = ("\n" + "\n".join(part) + "\n" for part in (lines, wanted))
+    index = counted = 0
+    offset = text.find(needle)
+    while offset >= 0:
+        index += text.count("\n", counted, offset)
+        counted = offset
+        yield index
+        offset = text.find(needle, offset + 1)

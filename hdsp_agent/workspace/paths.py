@@ -1,0 +1,79 @@
+"""Which paths the file tools may touch, and which files hold secrets."""
+
+import os
+import re
+import stat
+from pathlib import Path, PurePath
+
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.text import one_line
+
+_SECRET_NAME = re.compile(
+    r"""
+    \.env(?:[._-].*|rc)? | .*\.env
+    | .*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|keytab|kdbx|tfvars|tfstate)
+    | id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^.]*)?
+    | [._]netrc | \.(?:pgpass|npmrc|pypirc|htpasswd|git-credentials|my\.cnf|databrickscfg)
+    | kaggle\.json | kubeconfig | token\.json | (?:service[_-]?account|client[_-]?secret).*\.json
+    | \.?(?:.*[_.-])?(?:credentials?|secrets?|api[_-]?keys?)(?:\.(?:json|ya?ml|toml|ini|cfg|conf|txt))?
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_SECRET_FOLDERS = {".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker"}
+_TEMPLATE_SUFFIXES = (".example", ".sample", ".template")
+
+
+def confine(path: str | Path, root: Path, cwd: Path, *, allow_hidden: bool) -> Path:
+    """The real location of `path`, which need not exist yet."""
+    shown = one_line(str(path), 200)
+    try:
+        named = Path(os.path.normpath(cwd / path))
+        real = Path(os.path.realpath(cwd / path))
+        os.fsencode(real)
+    except (OSError, TypeError, ValueError):
+        raise AgentError(
+            "bad_path", f"{shown!r} is not a valid path.", "Give a path in the workspace."
+        ) from None
+    # A loop of links is left unresolved, and whatever follows it with it.
+    if not real.is_relative_to(root) or os.path.realpath(real) != str(real):
+        raise AgentError(
+            "outside_workspace",
+            f"{shown} is outside the workspace.",
+            "File tools reach only the workspace, and follow no link out of it. Copy the file in.",
+        )
+    if not allow_hidden and any(_under_hidden(each, root) for each in (named, real)):
+        raise AgentError(
+            "hidden_path",
+            f"{shown} is hidden, and hidden files are not served here.",
+            "They are allowed by Jupyter's setting ContentsManager.allow_hidden.",
+        )
+    return real
+
+
+def is_hidden(path: Path) -> bool:
+    """By its name, or by the flag that Windows or macOS keeps for it."""
+    if path.name.startswith("."):
+        return True
+    try:
+        status = path.lstat()
+    except OSError:
+        return False
+    flagged = getattr(status, "st_flags", 0) & stat.UF_HIDDEN
+    return bool(flagged or getattr(status, "st_file_attributes", 0) & stat.FILE_ATTRIBUTE_HIDDEN)
+
+
+def _under_hidden(path: Path, root: Path) -> bool:
+    below_root = [each for each in (path, *path.parents) if each != root and each.is_relative_to(root)]
+    return any(is_hidden(each) for each in below_root)
+
+
+def has_secret_name(path: PurePath) -> bool:
+    if not _SECRET_FOLDERS.isdisjoint(part.lower() for part in path.parts):
+        return True
+    name = path.name.lower().removesuffix("~").removesuffix(".bak")
+    return bool(_SECRET_NAME.fullmatch(name)) and not name.endswith(_TEMPLATE_SUFFIXES)
+
+
+def in_git_folder(path: PurePath) -> bool:
+    # Windows ignores trailing dots and spaces, and most desktop file systems ignore case.
+    return any(part.lower().rstrip(". ") == ".git" for part in path.parts)

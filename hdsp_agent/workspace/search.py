@@ -1,0 +1,84 @@
+"""Find a regular expression in text files, within limits of time and output."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+# Unlike `re`, it can be given a timeout, and it lets other threads run while it matches.
+import regex
+
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.workspace.pages import PAGE_CHARACTERS, bounded_lines, open_text
+
+_SECONDS_IN_ALL = 10.0
+_SECONDS_FOR_A_LINE = 1.0
+_MOST_PER_FILE = 20
+_SEARCHED_OF_A_LINE = 100_000
+_SHOWN_OF_A_LINE = 200
+_LONGEST_PATTERN = 1000
+_MOST_REPEATS = 100_000
+
+
+def search_files(pattern: str, files: Iterable[tuple[str, Path]], *, show_text: bool) -> str:
+    """`files` gives each file's name as it is to be shown, and its location."""
+    compiled = _compile(pattern)
+    deadline = time.monotonic() + _SECONDS_IN_ALL
+    rows: list[str] = []
+    room = PAGE_CHARACTERS
+    for name, path in files:
+        for found, (number, excerpt) in enumerate(_matches(compiled, path, deadline)):
+            if found == _MOST_PER_FILE:
+                rows.append(f"[{name} has more matches.]")
+                break
+            rows.append(f"{name}:{number}: {excerpt}" if show_text else f"{name}:{number}")
+            room -= len(rows[-1]) + 1
+            if room < 0:
+                return "\n".join([*rows[:-1], "[There are more matches. Narrow the pattern or the path.]"])
+        if time.monotonic() > deadline:
+            return "\n".join([*rows, f"[The search ran out of time at {name}. Narrow the path.]"])
+    return "\n".join(rows) or "No matches."
+
+
+def _compile(pattern: str) -> "regex.Pattern[str]":
+    advice = (
+        "Give a Python regular expression, with a backslash before any ( [ { * + ? that is meant literally."
+    )
+    if not pattern or len(pattern) > _LONGEST_PATTERN:
+        raise AgentError(
+            "bad_pattern", f"The pattern must have 1 to {_LONGEST_PATTERN:,} characters.", advice
+        )
+    # Counted repeats are unrolled when compiled, so nested ones could take all memory.
+    if math.prod(int(times) or 1 for times in regex.findall(r"\{(\d+)", pattern)) > _MOST_REPEATS:
+        raise AgentError("bad_pattern", "The pattern's repeat counts are too large.", "Use + or * for some.")
+    try:
+        return regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError, ValueError, KeyError) as error:
+        raise AgentError("bad_pattern", f"The pattern is not valid: {error}.", advice) from None
+
+
+def _matches(pattern: "regex.Pattern[str]", path: Path, deadline: float) -> Iterator[tuple[int, str]]:
+    try:
+        file = open_text(path)
+        if file is None:
+            return
+        with file:
+            for number, (line, _) in enumerate(bounded_lines(file, _SEARCHED_OF_A_LINE), 1):
+                if found := pattern.search(line, timeout=_SECONDS_FOR_A_LINE, concurrent=True):
+                    yield number, _excerpt(line, found.start())
+                if time.monotonic() > deadline:
+                    return
+    except (TimeoutError, MemoryError):
+        raise AgentError(
+            "bad_pattern",
+            "The pattern takes too long to match.",
+            "Simplify it: avoid a repeat inside a repeat.",
+        ) from None
+    except OSError:
+        return
+
+
+def _excerpt(line: str, position: int) -> str:
+    start = max(position - _SHOWN_OF_A_LINE // 4, 0) if len(line) > _SHOWN_OF_A_LINE else 0
+    stop = start + _SHOWN_OF_A_LINE
+    return "…" * (start > 0) + line[start:stop] + "…" * (stop < len(line))
