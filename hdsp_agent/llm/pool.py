@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from functools import partial
 
 from hdsp_agent.llm.model import Listener, Model, ModelError, Progress, Reply, Request, Role
@@ -115,8 +114,6 @@ class _Resilient:
             if error.fault == "overflow":
                 await self._record(request, None, listener)
             raise
-        if reply.usage.cost is None and reply.message.model.partition(":")[0] == "local":
-            reply = replace(reply, usage=reply.usage.model_copy(update={"cost": 0.0}))
         await self._record(request, reply, listener)
         return reply
 

@@ -69,7 +69,7 @@ class Recorder:
             raise ModelError("setup", message, "Choose another file for `record`.") from None
 
 
-# Where the last run stopped in each version of each file, so that a notebook's next prompt goes on from there.
+# Where the last run stopped in each version of a file: a notebook's next prompt goes on from there.
 _bookmarks: dict[tuple[Path, int], int] = {}
 
 

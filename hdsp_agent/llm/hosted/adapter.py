@@ -79,6 +79,8 @@ class Adapter(ABC):
                     self.supports_tools = False
                 if error.fault != "rejected" or not self._give_up_a_part(error, request, body):
                     raise
+            except (KeyError, TypeError, AttributeError) as error:
+                raise ModelError("transient", f"{self.name} sent a malformed reply.") from error
             else:
                 return self._reply(draft, body)
 
@@ -109,7 +111,7 @@ class Adapter(ABC):
     def _give_up_a_part(self, error: ModelError, request: Request, sent: Json) -> bool:
         """Drop the part that the error names, for good. False if that would change nothing."""
         said = error.message.removeprefix(self.name)
-        for part, words in {**self.optional, "images": r"image|vision|multi.?modal"}.items():
+        for part, words in {**self.optional, "images": r"image|\bvision|multi.?modal"}.items():
             if part not in self.refused and re.search(words, said, re.IGNORECASE):
                 self.refused.add(part)
                 if self._body(request) != sent:

@@ -9,9 +9,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.support.model_server import rules, streams
 from tests.support.model_server.replies import Events, Failure, fail
 
+BEDROCK = "/invoke-with-response-stream"
 FORMATS = {
     "/messages": (rules.check_messages, streams.messages_stream),
     ":streamRawPredict": (rules.check_messages, streams.messages_stream),
+    BEDROCK: (rules.check_messages, streams.messages_stream),
     "/responses": (rules.check_responses, streams.responses_stream),
     "/chat/completions": (rules.check_chat, streams.chat_stream),
 }
@@ -96,7 +98,9 @@ class ModelServer:
                 self.violations.append("Wrong key")
                 return body, fail(401, f"Incorrect API key provided: {offered}", code="invalid_api_key")
             try:
-                rules.require(body.get("stream") is True, "Only streaming is scripted")
+                rules.require(
+                    body.get("stream") is True or path.endswith(BEDROCK), "Only streaming is scripted"
+                )
                 check(body)
             except (rules.Violation, KeyError, TypeError) as error:
                 self.violations.append(repr(error))
@@ -144,7 +148,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def refuse(self, failure):
         kind = ERROR_TYPES.get(failure.status, "invalid_request_error")
-        error = {"type": kind, "message": failure.message, "code": failure.code, "error_code": failure.code}
+        error = {"type": kind, "message": failure.message, "code": failure.code}
+        error["details"] = {"error_code": failure.code}
         data = json.dumps(failure.body or {"type": "error", "error": error}).encode()
         content = {"content-type": "application/json", "content-length": str(len(data))}
         self.begin(failure.status, content | failure.headers)
@@ -158,14 +163,14 @@ class _Handler(BaseHTTPRequestHandler):
             ending = []
         for payload in [*content, *ending]:
             name = f"event: {payload['type']}\n" if "type" in payload else ""
-            self.send_chunk(f"{name}data: {json.dumps(payload)}\n\n")
+            event = f"{name}data: {json.dumps(payload)}\n\n".encode()
+            self.send_chunk(streams.bedrock_frame(payload) if self.path.endswith(BEDROCK) else event)
         if drop == "hang":
             self.wait_for_the_client_to_leave()
         elif drop != "cut":
-            self.send_chunk("")
+            self.send_chunk(b"")
 
-    def send_chunk(self, text):
-        data = text.encode()
+    def send_chunk(self, data):
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def wait_for_the_client_to_leave(self):

@@ -1,6 +1,10 @@
 """A scripted turn as each format's events: those that carry content, and those that end the stream."""
 
+import json
+import struct
+from base64 import b64encode
 from uuid import uuid4
+from zlib import crc32
 
 from tests.support.model_server.rules import conversation, sign
 
@@ -46,6 +50,16 @@ def messages_stream(turn, body, usage):
     }[turn.stop]
     last = {"type": "message_delta", "delta": ending, "usage": {"output_tokens": output}}
     return content, [last, {"type": "message_stop"}]
+
+
+def bedrock_frame(event):
+    """A Messages event in AWS's binary event stream."""
+    fields = {b":message-type": b"event", b":event-type": b"chunk"}
+    headers = b"".join(bytes([len(k)]) + k + struct.pack(">BH", 7, len(v)) + v for k, v in fields.items())
+    payload = json.dumps({"bytes": b64encode(json.dumps(event).encode()).decode()}).encode()
+    prelude = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame = prelude + struct.pack(">I", crc32(prelude)) + headers + payload
+    return frame + struct.pack(">I", crc32(frame))
 
 
 def responses_stream(turn, body, usage):
