@@ -53,7 +53,8 @@ def same_content(one: Mark | None, other: Mark | None) -> bool:
         return one is other
     if one.digest and other.digest:
         return one.digest == other.digest
-    return (one.size, one.mtime_ns) == (other.size, other.mtime_ns)
+    # The margin is for `settled`, which may have dated the file back between the two marks.
+    return one.size == other.size and abs(one.mtime_ns - other.mtime_ns) < 1000
 
 
 class Backups:
@@ -83,7 +84,7 @@ class Backups:
         return Mark.of(found, digest)
 
     def back_up(self, path: str, found: os.stat_result) -> Mark:
-        """As `mark`, for a settled stat: a file that has not changed since the last step is not read again."""
+        """As `mark`, for a settled stat: a file unchanged since the last step is not read again."""
         mark = self.mark(path, found, keep=True)
         self._marks[(*identity(found), found.st_ctime_ns)] = mark
         return mark

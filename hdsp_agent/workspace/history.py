@@ -37,8 +37,8 @@ class FileHistory:
     """A change's path is relative to the workspace's working folder, or absolute outside the workspace."""
 
     def __init__(self, workspace: Workspace, store: Path) -> None:
-        self._root = os.path.realpath(workspace.root)
-        self._cwd = os.path.realpath(workspace.cwd)
+        self._workspace = workspace
+        self._root, self._cwd = str(workspace.root), str(workspace.cwd)
         self._backups = Backups(store)
         # Our own logs and backups change during every step, and may lie within the workspace.
         own = {os.path.realpath(store), os.path.realpath(jupyter_data_dir())}
@@ -87,7 +87,7 @@ class FileHistory:
         return [path for path, steps in _by_path(changes).items() if self._is_conflict(path, steps)]
 
     def restore(self, changes: Sequence[FileChange]) -> Restoration:
-        """Put each file back as it was before the first of these changes, unless that would lose something."""
+        """Put each file back as it was before these changes, unless that would lose something."""
         outcome = Restoration()
         # Created files go first: one may stand where a deleted file's folder was.
         for path, steps in sorted(_by_path(changes).items(), key=lambda item: item[1][0].before is not None):
@@ -121,7 +121,7 @@ class FileHistory:
         if after and not before:
             after = after.model_copy(update={"new_folders": checkpoint.new_folders_above(found.path)})
         return FileChange(
-            path=Path(os.path.relpath(found.path, self._cwd)).as_posix() if inside else found.path,
+            path=self._workspace.relative(Path(found.path)) if inside else found.path,
             kind="created" if before is None else "deleted" if after is None else "modified",
             before=str(before) if before else None,
             after=str(after) if after else None,
@@ -162,7 +162,7 @@ class FileHistory:
             return "it is outside the workspace"
         if is_in_git(target):
             return "it belongs to git"
-        if self._is_as(path, original):
+        if (original is None or original.digest) and self._is_as(path, original):
             return ""
         if os.path.realpath(target) != target or self._is_conflict(path, steps):
             return "it has been changed since"

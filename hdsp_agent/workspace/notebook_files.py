@@ -92,7 +92,7 @@ def _parse(data: bytes) -> Document:
         document = _upgrade(document)
     _mend_ids(document)
     _validate(document)
-    return document
+    return dict(document)
 
 
 def _upgrade(document: Document) -> Document:

@@ -37,7 +37,7 @@ class _Magic:
 
 
 def mark_done(cell_source: str, prompt: str | None = None) -> str | None:
-    """Add `--done` to the `%agent` that asks `prompt`, else to the first without it. None if there is none."""
+    """Add `--done` to the `%agent` that asks `prompt`, else to the first without it. Else None."""
     magics = [magic for magic in _magics(cell_source) if magic.name_end]
     magics = [magic for magic in magics if not {"--undo", "--reset"} & set(magic.flags)]
     asking = [magic for magic in magics if prompt and _words(magic.text) == _words(prompt)]

@@ -100,7 +100,7 @@ def settled(path: str, stat: os.stat_result) -> os.stat_result:
     the tick gets the same mtime. So a file that new is dated back by a nanosecond, which spares a wait.
     """
     tick = 20_000_000 if stat.st_mtime_ns % 1_000_000_000 else 2_000_000_000
-    if abs(time.time_ns() - stat.st_mtime_ns) > tick:
+    if stat.st_ctime_ns > stat.st_mtime_ns or abs(time.time_ns() - stat.st_mtime_ns) > tick:
         return stat
     try:
         os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns - 1))
