@@ -61,7 +61,7 @@ class Probe:
         return list(await self._call("missing_modules", [], names=names))
 
     async def before_step(self, key: str, code: str) -> None:
-        """Take a snapshot. The step is the next cell whose text is `code`, whatever the user runs around it."""
+        """Take a snapshot. The step is the executor's next cell, whatever the user runs around it."""
         await self._call("before_step", None, key=key, code=code, **self._limits)
 
     async def after_step(

@@ -57,3 +57,8 @@ def failures_raise() -> Iterator[None]:
         yield
     finally:
         kernel_shell["system"], base_shell["getoutput"] = system, getoutput
+
+
+def failures_are_raising() -> bool:
+    """True while one of the agent's cells runs, even if another copy of this module set it up."""
+    return isinstance(getattr(sys.modules.get("ipykernel.zmqshell"), "system", None), functools.partial)

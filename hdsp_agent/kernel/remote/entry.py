@@ -3,14 +3,28 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Callable
 from typing import Any
 
-from . import turn
+from . import context, turn
+from .history import HISTORY
+from .paths import Problem
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {"reserve": turn.reserve, "was_emptied": turn.was_emptied}
+OFFERED: tuple[Callable[..., Any], ...] = (
+    *(turn.reserve, turn.was_emptied),
+    *(context.identity, context.names, context.missing_modules, context.overview, context.inspect),
+    *(HISTORY.before_step, HISTORY.after_step, HISTORY.restore, HISTORY.forget),
+    *(HISTORY.conflicts, HISTORY.drifted, HISTORY.mark),
+)
+FUNCTIONS = {function.__name__: function for function in OFFERED}
 
 
 def answer(request: str) -> str:
     call = json.loads(request)
-    return json.dumps({"result": FUNCTIONS[call["function"]](**call["arguments"])})
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return json.dumps({"result": FUNCTIONS[call["function"]](**call["arguments"])})
+    except Problem as problem:
+        return json.dumps({"problem": problem.args})

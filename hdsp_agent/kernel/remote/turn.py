@@ -11,7 +11,7 @@ import contextlib
 import sys
 from typing import Any
 
-from .commands import failures_raise
+from .commands import failures_are_raising, failures_raise
 from .namespace import shell
 
 
@@ -72,5 +72,9 @@ def was_emptied(client: str) -> bool:
     return _latest.pop(client).overtaken
 
 
-def will_empty(cell: Any) -> bool:
-    return any(reservation.overtaken and reservation.is_for(cell) for reservation in _latest.values())
+def is_agents(cell: Any) -> bool:
+    """Whether a cell that is about to start is one of the agent's, and will really run."""
+    for reservation in _latest.values():
+        if reservation.is_for(cell):
+            return not reservation.overtaken
+    return failures_are_raising()

@@ -1,0 +1,175 @@
+"""The snapshots of past steps, within their limits, and what each variable looked like when we left it."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+from typing import Any
+
+from . import turn
+from .checks import run_checks
+from .namespace import shell, variables
+from .snapshot import ABSENT, Snapshot
+from .survey import Survey, Surveyor
+
+MAX_RECORDS = 5000
+MAX_MARKED_PARTS = 1000
+DROPPED = "The step's snapshot was dropped, to keep within the limits on memory and on their number."
+UNKNOWN = "This kernel holds no snapshot of the step: it has been restarted since, or the step is too old."
+
+
+@dataclass(eq=False)
+class _Step:
+    key: str
+    snapshot: Snapshot
+    dropped: bool = False
+
+
+class _OpenStep:
+    """Ties a snapshot to the agent's own cell, so that what the user runs around it is never undone."""
+
+    def __init__(self, key: str, code: str, max_snapshots: int, max_bytes: int) -> None:
+        self.max_snapshots, self.max_bytes = max_snapshots, max_bytes
+        self.step = _Step(key, Snapshot(code, max_bytes // 4))
+        self._code = code
+        self._started = False
+        self.stale = False
+        self.hooks = contextlib.ExitStack()
+        for event, callback in (("pre_run_cell", self._before_cell), ("post_run_cell", self._after_cell)):
+            shell().events.register(event, callback)
+            self.hooks.callback(shell().events.unregister, event, callback)
+
+    def _before_cell(self, cell: Any) -> None:
+        if self._started:
+            return
+        if not turn.is_agents(cell):
+            self.stale = True
+            return
+        if self.stale or cell.raw_cell != self._code:
+            self.step.snapshot = Snapshot(cell.raw_cell, self.max_bytes // 4)
+        self._code, self._started, self.stale = cell.raw_cell, True, False
+        self.hooks.enter_context(self.step.snapshot.frames.watching())
+
+    def _after_cell(self, result: Any) -> None:
+        if self._started and (result is None or result.info.raw_cell == self._code):
+            HISTORY.seal()
+
+
+class History:
+    def __init__(self) -> None:
+        self._steps: list[_Step] = []
+        self._open: _OpenStep | None = None
+        self._marks: dict[str, int | None] = {}
+        self._marked_parts: dict[str, frozenset[int]] = {}
+        self._addresses: dict[str, int] = {}
+
+    def before_step(self, key: str, code: str, max_snapshots: int, max_bytes: int) -> None:
+        self.seal()
+        self._open = _OpenStep(key, code, max_snapshots, max_bytes)
+
+    def after_step(self, key: str, expressions: list[str], share_values: bool) -> dict[str, Any]:
+        steps = self._find([key])
+        return {
+            "checks": run_checks(expressions, share_values),
+            "data_changes": steps[-1].snapshot.data_changes if steps else [],
+            "changed": sorted(steps[-1].snapshot.changes) if steps else [],
+        }
+
+    def seal(self) -> None:
+        opened = self._open
+        if opened is None:
+            return
+        opened.hooks.close()
+        if opened.stale:  # Only the user's cells have run.
+            opened.step.snapshot.release_unchanged()
+        else:
+            self._remember(opened.step.snapshot.seal(self._marked_parts))
+        self._open = None
+        self._steps.append(opened.step)
+        self._trim(opened.max_snapshots, opened.max_bytes)
+
+    def _trim(self, max_snapshots: int, max_bytes: int) -> None:
+        """The newest always stays: a failed attempt must be rolled back before its repair."""
+        del self._steps[:-MAX_RECORDS]
+        count = size = 0
+        for step in reversed(self._steps):
+            if step.dropped:
+                break
+            count += bool(step.snapshot.changes)
+            size += step.snapshot.size
+            if step is not self._steps[-1] and (count > max_snapshots or size > max_bytes):
+                step.snapshot.release_all()
+                step.dropped = True
+
+    def _find(self, keys: list[str]) -> list[_Step]:
+        """Oldest first."""
+        wanted = set(keys)
+        if self._open and self._open.step.key in wanted:
+            self.seal()
+        return [step for step in self._steps if step.key in wanted]
+
+    def restore(self, keys: list[str]) -> dict[str, Any]:
+        steps = self._find(keys)
+        known = {step.key for step in steps}
+        not_restored = {f"variables of {key}": UNKNOWN for key in keys if key not in known}
+        touched: set[str] = set()
+        for step in reversed(steps):
+            changes = step.snapshot.changes
+            touched.update(changes)
+            if step.dropped:
+                not_restored.update({**step.snapshot.unsure, **dict.fromkeys(changes, DROPPED)})
+                continue
+            for name in [name for name, change in changes.items() if change.value is ABSENT]:
+                not_restored.pop(name, None)  # It goes altogether, whatever a later step did to it.
+            not_restored.update(step.snapshot.restore())
+        self.forget(keys)
+        self.mark(sorted(touched))
+        return {"restored": sorted(touched - not_restored.keys()), "not_restored": not_restored}
+
+    def conflicts(self, keys: list[str]) -> list[str]:
+        expected: dict[str, int | None] = {}
+        found = set()
+        for step in self._find(keys):
+            for name, change in step.snapshot.changes.items():
+                known = change.fingerprint_before is not None or change.value is ABSENT
+                if name in expected and known and expected[name] != change.fingerprint_before:
+                    found.add(name)  # Between two of the steps.
+                expected[name] = change.fingerprint_after
+        return sorted(found | _differing(expected))
+
+    def drifted(self, names: list[str]) -> list[str]:
+        """Of a variable that was never marked or used by a step, only the binding is known."""
+        found = _differing({name: self._marks[name] for name in names if name in self._marks})
+        now = variables()
+        unmarked = [name for name in names if name not in self._marks and name in self._addresses]
+        found.update(name for name in unmarked if id(now.get(name, ABSENT)) != self._addresses[name])
+        return [name for name in dict.fromkeys(names) if name in found]
+
+    def mark(self, names: list[str]) -> None:
+        self._remember(_surveys(names))
+
+    def forget(self, keys: list[str]) -> None:
+        gone = set(self._find(keys))
+        self._steps = [step for step in self._steps if step not in gone]
+
+    def _remember(self, states: dict[str, Survey | None]) -> None:
+        self._addresses = {name: id(value) for name, value in variables().items()}
+        for name, state in states.items():
+            self._marks[name] = state.fingerprint if state else None
+            parts = state.parts[:MAX_MARKED_PARTS] if state else []
+            self._marked_parts[name] = frozenset(id(part.value) for part in parts)
+
+
+def _surveys(names: list[str]) -> dict[str, Survey | None]:
+    surveyor, now = Surveyor(), variables()
+    return {name: surveyor.survey(now[name]) if name in now else None for name in names}
+
+
+def _differing(expected: dict[str, int | None]) -> set[str]:
+    states = _surveys(list(expected))
+    return {
+        name for name, state in states.items() if (state.fingerprint if state else None) != expected[name]
+    }
+
+
+HISTORY = History()

@@ -1,0 +1,161 @@
+"""Reads from a step's code which frame each new one came from, and by what operations."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from .source import called_name
+
+JOINS = {"merge", "join"}
+COERCIONS = {"to_numeric", "to_datetime", "to_timedelta", "to_date", "strptime", "cast", "map", "Categorical"}
+MODULE_FUNCTIONS = {"merge", "merge_asof", "get_dummies", "concat"}
+SELECT_ROWS = "[rows]"
+SELECT_COLUMNS = "[columns]"
+
+
+@dataclass(frozen=True)
+class Join:
+    right: str | None
+    how: str
+    deliberate: bool
+    """The code states the cardinality, or picks rows from the other side."""
+
+
+@dataclass(frozen=True)
+class Lineage:
+    source: str | None
+    """The variable that it started from."""
+    loaded: bool = False
+    """Whether this step made the source from nothing, as by reading a file."""
+    parent: str | None = None
+    """The variable that its latest assignment read."""
+    operations: tuple[str, ...] = ()
+    joins: tuple[Join, ...] = ()
+    coerced: dict[Any, Any] = field(default_factory=dict)
+    """For a column that a conversion filled, the column that it read."""
+
+
+def _keyword(call: ast.Call, name: str) -> Any:
+    return next((getattr(k.value, "value", True) for k in call.keywords if k.arg == name), None)
+
+
+def _is_labels(key: ast.expr) -> bool:
+    return isinstance(key, (ast.Constant, ast.List, ast.ListComp))
+
+
+def _subscript(node: ast.Subscript) -> str:
+    key = node.slice
+    if isinstance(key, ast.Tuple) and isinstance(key.elts[0], ast.Slice):
+        return SELECT_COLUMNS if key.elts[0].lower is None and key.elts[0].upper is None else "slice"
+    if isinstance(key, ast.Slice):
+        return "slice"
+    by_label = getattr(node.value, "attr", "") in ("loc", "iloc")
+    return SELECT_COLUMNS if _is_labels(key) and not by_label else SELECT_ROWS
+
+
+def _chain(node: ast.expr) -> tuple[str | None, list[str], list[Join]]:
+    """The name at the root of `a.b(...)[...].c(...)`, and what is done to it."""
+    operations: list[str] = []
+    joins: list[Join] = []
+    while not isinstance(node, ast.Name):
+        if isinstance(node, ast.Subscript):
+            operations.append(_subscript(node))
+            node = node.value
+        elif isinstance(node, ast.Attribute):
+            operations.append(node.attr)
+            node = node.value
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            operations.append(node.func.attr)
+            sides = [*node.args, *(k.value for k in node.keywords if k.arg in ("left", "right", "other"))]
+            receiver = node.func.value
+            if (
+                node.func.attr in MODULE_FUNCTIONS
+                and getattr(receiver, "id", "") in ("pd", "pandas")
+                and sides
+            ):
+                receiver = sides.pop(0)
+            if node.func.attr in JOINS and sides:
+                joins.append(_join(node, sides[0]))
+            node = receiver
+        else:
+            return None, operations, joins
+    return node.id, operations, joins
+
+
+def _join(call: ast.Call, other: ast.expr) -> Join:
+    right, operations, _ = _chain(other)
+    how = _keyword(call, "how") or next((a.value for a in call.args[1:] if isinstance(a, ast.Constant)), "")
+    picks_rows = bool({SELECT_ROWS, "query", "filter", "head", "nlargest"} & set(operations))
+    return Join(right, str(how), picks_rows or _keyword(call, "validate") is not None)
+
+
+def _statements(body: list[Any]) -> Iterator[ast.stmt]:
+    for statement in body:
+        yield statement
+        if not isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            for block in ("body", "handlers", "orelse", "finalbody"):
+                yield from _statements(getattr(statement, block, []))
+
+
+def _column_read(value: ast.expr) -> Any:
+    """The one column that a conversion reads, or None if this is no plain conversion."""
+    if not (isinstance(value, ast.Call) and called_name(value) in COERCIONS):
+        return None
+    if called_name(value) == "map" and value.args and isinstance(value.args[0], ast.Lambda):
+        return None
+    keys = [node.slice for node in ast.walk(value) if isinstance(node, ast.Subscript)]
+    columns = {key.value for key in keys if isinstance(key, ast.Constant)}
+    return columns.pop() if len(columns) == 1 else None
+
+
+class _Tracer:
+    def __init__(self, frames: set[str]) -> None:
+        self.lineages: dict[str, Lineage] = {}
+        self._frames = frames
+
+    def _of(self, name: str | None) -> Lineage | None:
+        if name in self.lineages:
+            return self.lineages[str(name)]
+        return Lineage(name) if name in self._frames else None
+
+    def assign(self, name: str, value: ast.expr) -> None:
+        root, operations, joins = _chain(value)
+        base = self._of(root)
+        if base is None:
+            # Only a name's first value is seen, so a second load leaves nothing to compare with.
+            self.lineages[name] = Lineage(None if name in self.lineages else name, loaded=True)
+            return
+        self.lineages[name] = replace(
+            base,
+            parent=base.parent if root == name else root,
+            operations=(*base.operations, *operations),
+            joins=(*base.joins, *joins),
+            coerced=dict(base.coerced) if root == name else {},
+        )
+
+    def assign_column(self, target: ast.Subscript, value: ast.expr) -> None:
+        name = getattr(target.value, "id", None)
+        base, column = self._of(name), _column_read(value)
+        if name and base and column is not None and isinstance(target.slice, ast.Constant):
+            self.lineages[name] = replace(base, coerced={**base.coerced, target.slice.value: column})
+
+
+def trace(tree: ast.Module, frames: set[str]) -> dict[str, Lineage]:
+    """`frames` names those that exist before the step."""
+    tracer = _Tracer(frames)
+    for statement in _statements(tree.body):
+        value = getattr(statement, "value", None)
+        if isinstance(statement, (ast.Assign, ast.AnnAssign)) and value:
+            for target in statement.targets if isinstance(statement, ast.Assign) else [statement.target]:
+                if isinstance(target, ast.Name):
+                    tracer.assign(target.id, value)
+                elif isinstance(target, ast.Subscript):
+                    tracer.assign_column(target, value)
+        elif isinstance(value, ast.Call) and _keyword(value, "inplace"):
+            name = getattr(getattr(value.func, "value", None), "id", None)
+            if name:
+                tracer.assign(name, value)
+    return tracer.lineages

@@ -1,0 +1,200 @@
+"""Describes one value for a model. Without `share_values`, only structure: types, shapes and column names."""
+
+from __future__ import annotations
+
+import collections
+import inspect
+import itertools
+import re
+import time
+import types
+from typing import Any, NamedTuple
+
+from .kinds import is_scalar, is_users
+from .namespace import is_a, library_of
+from .showing import SECRET_NAME, URL_PASSWORD, label, shorten, show
+from .tables import Table, as_table
+
+SCAN_SECONDS = 0.4
+SAMPLE_ROWS = 1000
+# The repr of their objects may run a query.
+LAZY_LIBRARIES = {
+    "dask",
+    "dask_expr",
+    "pyspark",
+    "polars",
+    "duckdb",
+    "_duckdb",
+    "ibis",
+    "django",
+    "modin",
+    "vaex",
+}
+
+
+class Brief(NamedTuple):
+    share_values: bool
+    budget: int
+    deep: bool = False
+    prompt: str = ""
+    """Columns that it names come first."""
+
+
+def mentions(prompt: str, name: str) -> bool:
+    return name in prompt and bool(
+        re.search(rf"(?<![\w']){re.escape(name)}(?!\w)|'{re.escape(name)}'", prompt)
+    )
+
+
+def portrait(name: str, value: Any, brief: Brief) -> str:
+    table = as_table(value)
+    if table:
+        return _table(value, table, brief)
+    if SECRET_NAME.search(name):
+        brief = brief._replace(share_values=False)
+    cls = type(value)
+    if is_a(value, "numpy", "ndarray") or is_a(value, "pandas", "Index"):
+        return _array(value, brief)
+    if is_scalar(cls) or issubclass(cls, (dict, list, tuple, set, frozenset)):
+        return _plain(value, brief)
+    if cls is types.FunctionType:
+        return f"function({', '.join(inspect.signature(value).parameters)})"
+    if issubclass(cls, (type, types.ModuleType)):
+        return f"{'class' if issubclass(cls, type) else 'module'} {value.__name__}"
+    heading = cls.__name__ if is_users(cls.__module__) else f"{library_of(value)} {cls.__name__}"
+    if hasattr(cls, "fit") and hasattr(cls, "get_params"):
+        return _model(heading, value, brief)
+    return "\n".join([heading, *_details(value, brief)]) if brief.deep else heading
+
+
+def _plain(value: Any, brief: Brief) -> str:
+    text = type(value).__name__
+    if isinstance(value, (dict, list, tuple, set, frozenset)):
+        members = value.values() if isinstance(value, dict) else value
+        kinds = dict.fromkeys(type(member).__name__ for member in itertools.islice(members, 50))
+        text += f" of {len(value):,} {'/'.join(list(kinds)[:3])}".rstrip()
+    elif isinstance(value, (str, bytes)) and (brief.deep or len(value) > 60):
+        text += f" of length {len(value):,}"
+    return f"{text} = {show(value, brief.budget // 2 if brief.deep else 60)}" if brief.share_values else text
+
+
+def _array(array: Any, brief: Brief) -> str:
+    text = f"{type(array).__name__} {array.dtype} {array.shape}"
+    if not brief.share_values or not array.size:
+        return text
+    is_numpy = is_a(array, "numpy", "ndarray")
+    first = (array.flat[:50] if is_numpy else array[:50]).tolist()
+    text += f" = {show(first, 400 if brief.deep else 39)}"
+    if brief.deep and type(array).__name__ == "ndarray" and array.dtype.kind in "iuf":
+        text += f"\nmin {show(array.min())}, max {show(array.max())}"
+    return text
+
+
+def _model(heading: str, model: Any, brief: Brief) -> str:
+    steps = [step[1] for step in vars(model).get("steps", [])]
+    learned = [name for part in (model, *steps) for name in vars(part) if re.fullmatch(r"[a-z]\w*_", name)]
+    lines = [f"{heading}, {'fitted' if learned else 'not fitted'}"]
+    if brief.deep:
+        parameters = model.get_params(deep=False)
+        lines.append(
+            f"parameters: {show(parameters, 600, 3) if brief.share_values else ', '.join(parameters)}"
+        )
+        lines += _attribute_lines({name: vars(model)[name] for name in learned if name in vars(model)}, brief)
+    return "\n".join(lines)
+
+
+def _attribute_lines(attributes: dict[str, Any], brief: Brief) -> list[str]:
+    public = [item for item in attributes.items() if not item[0].startswith("_")][:30]
+    return [f".{name}: {portrait(name, value, Brief(brief.share_values, 120))}" for name, value in public]
+
+
+def _details(value: Any, brief: Brief) -> list[str]:
+    library = library_of(value)
+    if is_a(value, "sqlite3", "Connection") or type(value).__name__ in ("DuckDBPyConnection", "Engine"):
+        return [f"{table}({', '.join(columns)})" for table, columns in _database_tables(value).items()] or [
+            "no tables"
+        ]
+    if library in LAZY_LIBRARIES or hasattr(type(value), "cursor") or library == "os":
+        return []  # A connection's repr may hold its password, and os.environ's holds keys.
+    lines = _attribute_lines(getattr(value, "__dict__", {}), brief)
+    holds_secret = any(SECRET_NAME.search(name) for name in getattr(value, "__dict__", {}))
+    if brief.share_values and not holds_secret and type(value).__repr__ is not object.__repr__:
+        lines.insert(0, URL_PASSWORD.sub(r"\1***@", shorten(repr(value), brief.budget // 2)))
+    return lines
+
+
+def _database_tables(connection: Any) -> dict[str, list[str]]:
+    """Read from the catalogue alone. A SQLAlchemy engine would have to connect, so it tells only what it is."""
+    if type(connection).__name__ == "Engine":
+        return {connection.name: [str(connection.url.database)]}
+    query = "select table_name, column_name, data_type from information_schema.columns limit 500"
+    cursor = connection.cursor()
+    if is_a(connection, "sqlite3", "Connection"):
+        cursor.row_factory = None
+        query = "select m.name, c.name, c.type from sqlite_master m, pragma_table_info(m.name) c limit 500"
+    tables = collections.defaultdict(list)
+    try:
+        for table, column, kind in cursor.execute(query).fetchall():
+            tables[label(table)].append(f"{label(column)} {kind}".strip())
+    finally:
+        cursor.close()
+    return tables
+
+
+def _table(value: Any, table: Table, brief: Brief) -> str:
+    heading = f"{library_of(value)} {type(value).__name__}"
+    is_series = type(value).__name__ == "Series"
+    rows = "lazy, not computed" if table.rows is None else f"{table.rows:,} rows"
+    heading += f", {rows}" if is_series else f", {rows} × {len(table.names):,} columns"
+    if is_a(value, "pandas", "DataFrame", "Series") and any(name is not None for name in value.index.names):
+        heading += f", indexed by {', '.join(map(label, value.index.names))}"
+    return heading + _columns(table, brief, brief.budget - len(heading))
+
+
+def _columns(table: Table, brief: Brief, room: int) -> str:
+    """Every column's name matters more than any column's values, so values get what room is left."""
+    prompt = brief.prompt.lower()
+    separator = "\n  " if brief.deep else "; "
+    named = (
+        [index for index, name in enumerate(table.names) if mentions(prompt, str(name).lower())]
+        if prompt
+        else []
+    )
+    order = [*named, *(index for index in range(len(table.names)) if index not in set(named))]
+    deadline = time.monotonic() + SCAN_SECONDS
+    texts: dict[int, str] = {}
+    room -= len("; … 99,999 more")
+    for index in order:
+        text = f"{label(table.names[index])} {table.type(index)}"
+        if table.rows:
+            nulls = table.nulls_text(index) if time.monotonic() < deadline else "?"
+            text += "" if nulls in ("0", "~0") else f" ({nulls} null)"
+        if len(text) + len(separator) > room:
+            break
+        texts[index] = text
+        room -= len(text) + len(separator)
+    for index in texts if brief.share_values and table.rows else ():
+        values = _values(table, index, brief.deep, scan=time.monotonic() < deadline)
+        if len(values) <= room:
+            texts[index] += values
+            room -= len(values)
+    listed = [texts[index] for index in sorted(texts)]
+    if len(texts) < len(order):
+        listed.append(f"… {len(order) - len(texts):,} more")
+    return "\n  " + separator.join(listed) if listed else ""
+
+
+def _values(table: Table, index: int, deep: bool, scan: bool) -> str:
+    if SECRET_NAME.search(str(table.names[index])) and str(table.names[index]).lower() != "key":
+        return ""
+    sample = collections.Counter(
+        show(value, 39 if deep else 24) for value in table.head(index, SAMPLE_ROWS if deep else 30)
+    )
+    wanted = 30 if deep and len(table.names) == 1 else 5 if deep else 2
+    text = ", ".join(list(sample)[:wanted]) + (", …" if deep and len(sample) > wanted else "")
+    if deep and (table.rows or 0) > SAMPLE_ROWS and len(sample) <= wanted:
+        text += f" (in the first {SAMPLE_ROWS:,} rows)"
+    extent = table.extent(index) if deep and scan else None
+    if extent:
+        text += f"; min {show(extent[0], 39)}, max {show(extent[1], 39)}"
+    return f": {text}" if sample else ""

@@ -1,0 +1,43 @@
+"""What a cell's text says about the variables that it may touch."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from .namespace import shell
+
+WORD = re.compile(r"[^\W\d]\w*")
+CODE_IN_STRINGS = {"run_line_magic", "run_cell_magic", "eval", "exec"}
+ANY_VARIABLE = {"globals", "locals", "vars", "user_ns"}
+WRAPPING_MAGICS = re.compile(r"\A\s*%%(?:time|capture)\b.*|(?<![^\n])%time +")
+
+
+def parse(code: str) -> ast.Module:
+    """IPython's syntax is accepted. Code that does not parse will not run, and counts as empty."""
+    try:
+        return ast.parse(shell().transform_cell(WRAPPING_MAGICS.sub("", code)))
+    except Exception:
+        return ast.Module(body=[], type_ignores=[])
+
+
+def called_name(call: ast.Call) -> str:
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+def names_read(tree: ast.AST) -> set[str]:
+    """Names whose objects the code could change in place. A name that is only assigned is not one."""
+    names: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+            names.add(node.id)
+        elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+            names.add(node.target.id)
+        elif isinstance(node, ast.Attribute) and node.attr in ANY_VARIABLE:
+            names.add(node.attr)
+        elif isinstance(node, ast.Call) and called_name(node) in CODE_IN_STRINGS:
+            texts = [part.value for part in ast.walk(node) if isinstance(part, ast.Constant)]
+            names.update(WORD.findall(" ".join(map(str, texts))))
+            if texts[:1] == ["run"]:
+                names.add("globals")
+    return names
