@@ -13,7 +13,9 @@ from hdsp_agent.workspace.backups import MAX_FILE_BYTES, Backups, Mark
 from hdsp_agent.workspace.tree_scan import MAX_ENTRIES, MAX_SECONDS, Tree, list_folder, settled, was_written
 
 MAX_STEP_BYTES = 128 * 2**20
-MAX_STEP_SECONDS = 2
+# For what folders and globs cover. Less, since a "." or "*" in code is seldom meant as a path.
+MAX_FOLDER_BYTES = 32 * 2**20
+MAX_STEP_SECONDS = 1
 
 _GLOB = re.compile(r"[*?\[]")
 
@@ -21,8 +23,8 @@ _GLOB = re.compile(r"[*?\[]")
 class Allowance:
     """How much reading one step's backups may still cost."""
 
-    def __init__(self) -> None:
-        self._bytes = MAX_STEP_BYTES
+    def __init__(self, size: int = MAX_STEP_BYTES) -> None:
+        self._bytes = size
         self._deadline = time.monotonic() + MAX_STEP_SECONDS
 
     def take(self, size: int) -> bool:
@@ -51,7 +53,7 @@ class Checkpoint:
 
     def record(self, paths: Iterable[str], backups: Backups) -> None:
         self._tree.scan(self._cwd)
-        covered = [file for text in dict.fromkeys(paths) for file in self._name(text)]
+        covered = dict.fromkeys(file for text in dict.fromkeys(paths) for file in self._name(text))
         for path, found in self._tree.files():
             if self._watches(path):
                 folder, name = os.path.split(path)
@@ -59,22 +61,10 @@ class Checkpoint:
         for path, before in self._named.items():
             if before and is_inside(path, self._root):
                 self._named[path] = self._listed(path) or settled(path, before)
-        # Files named outright come first, then the smallest of those in named folders and globs.
-        files = {path: before for path, before in self._named.items() if before}
-        listed = [
-            (path, before) for path in covered if self._watches(path) and (before := self._listed(path))
-        ]
-        files.update(
-            sorted((item for item in listed if item[0] not in files), key=lambda item: item[1].st_size)
-        )
-        allowance = Allowance()
-        for path, found in files.items():
-            if not allowance.take(found.st_size):
-                continue
-            inside = is_inside(path, self._root)
-            self.marks[path] = (
-                backups.back_up(path, found) if inside else backups.mark(path, found, keep=False)
-            )
+        named = [(path, before) for path, before in self._named.items() if before]
+        self._back_up(named, backups, Allowance(MAX_STEP_BYTES))
+        listed = [(path, old) for path in covered if self._watches(path) and (old := self._listed(path))]
+        self._back_up(sorted(listed, key=lambda item: item[1].st_size), backups, Allowance(MAX_FOLDER_BYTES))
 
     def differences(self) -> list[Difference]:
         """The watched files that were written or deleted since."""
@@ -91,6 +81,17 @@ class Checkpoint:
             if (listing := self._tree.folders.get(str(folder))) is not None:
                 return 0 if PurePath(path).relative_to(folder).parts[0] in listing else depth
         return 0
+
+    def _back_up(
+        self, files: list[tuple[str, os.stat_result]], backups: Backups, allowance: Allowance
+    ) -> None:
+        for path, found in files:
+            if path in self.marks or not allowance.take(found.st_size):
+                continue
+            if is_inside(path, self._root):
+                self.marks[path] = backups.back_up(path, found)
+            else:
+                self.marks[path] = backups.mark(path, found, keep=False)
 
     def _name(self, text: str) -> list[str]:
         """Watch what a text names, if anything. Returns the files that it covers as a folder or a glob."""
@@ -115,11 +116,14 @@ class Checkpoint:
         if not (first := _GLOB.search(pattern, start)):
             return []
         folder = os.path.dirname(pattern[: first.start()])
+        # Most such texts are regular expressions, and are ruled out by their first part.
+        part = pattern[len(folder) :].lstrip(os.sep).partition(os.sep)[0]
+        ruled_out = folder in self._tree.folders and not fnmatch.filter(self._tree.folders[folder], part)
         # The folder's own name may hold brackets, which are no part of the pattern.
         pattern = _GLOB.sub(r"[\g<0>]", folder) + pattern[len(folder) :]
         if pattern.endswith(".ipynb"):
             self._notebook_patterns.append(pattern)
-        files = self._files_under(folder) if os.path.isdir(folder) else []
+        files = self._files_under(folder) if not ruled_out and os.path.isdir(folder) else []
         return [path for path in files if matches(path, pattern)]
 
     def _files_under(self, folder: str) -> list[str]:

@@ -17,7 +17,7 @@ PYTHON = shlex.quote(sys.executable)
 STUBBORN_TREE = f"""
 trap '' TERM
 sleep 600 & echo $! >> pids
-{PYTHON} -c "import os, time; os.setsid(); print(os.getpid(), file=open('pids', 'a'), flush=True); time.sleep(600)" &
+{PYTHON} -c "import os, time; os.setsid(); print(os.getpid(), flush=True); time.sleep(600)" >> pids &
 (sleep 600 & echo $! >> pids)
 until [ $(wc -l < pids) -eq 3 ]; do sleep 0.02; done
 echo ready
