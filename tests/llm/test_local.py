@@ -77,8 +77,11 @@ async def start_counting():
 
 
 @pytest.fixture(scope="module", autouse=True)
-def leave_no_process():
-    yield
+def one_thread_and_no_process_left():
+    """These models are too small to gain from more threads, which would only fight other tests for cores."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
     end_workers()
 
 
@@ -112,7 +115,7 @@ class HubHandler(BaseHTTPRequestHandler):
         hub, path = self.server.hub, self.path.partition("?")[0]
         hub.requests.append(path)
         if path == f"/api/models/{CPU_MODEL}":
-            files = [{"rfilename": name, "size": len(body)} for name, body in hub.files.items()]
+            files = [{"rfilename": name} for name in hub.files]
             body = json.dumps({"id": CPU_MODEL, "siblings": files}).encode()
         else:
             body = hub.files.get(path.removeprefix(f"/{CPU_MODEL}/resolve/main/"))
@@ -314,7 +317,7 @@ async def test_an_unusable_gpu_falls_back_to_the_small_default_whose_download_is
     first = await ask(model, listener=heard.append)
     status = joined(heard, "status")
     assert f"PyTorch cannot use cuda:99, so {CPU_MODEL} runs on the CPU" in status
-    assert " MB, first use only): " in status
+    assert f"({sum(map(len, hub.files.values())) / 1e6:.0f} MB, first use only): " in status
     assert f"Loading {CPU_MODEL} on cpu" in status
     assert (model.name, model.context_window) == (f"local:{CPU_MODEL}", 600)
     assert not [path for path in hub.requests if path.endswith(tuple(hub.extras))]

@@ -78,6 +78,9 @@ class Decoder:
 class _RoomyLayer(DynamicLayer):  # type: ignore[misc]
     """Writes new tokens into spare room, where the stock layer copies its whole past for each one."""
 
+    keys: Any
+    values: Any
+
     def update(self, keys: Any, values: Any, *args: Any, **options: Any) -> tuple[Any, Any]:
         if not self.is_initialized:
             super().update(keys, values, *args, **options)

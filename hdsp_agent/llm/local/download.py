@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import tqdm, validate_repo_id
 
@@ -69,7 +69,8 @@ def _is_complete(folder: Path) -> bool:
 def _download(model: str, status: Callable[[str], None]) -> Path:
     listing = HfApi().model_info(model, files_metadata=True, timeout=_LISTING_SECONDS)
     sizes = {
-        file.rfilename: file.size or 0
+        # A mirror may list files without their sizes.
+        file.rfilename: file.size or get_hf_file_metadata(hf_hub_url(model, file.rfilename)).size or 0
         for file in listing.siblings or ()
         if "/" not in file.rfilename and any(fnmatch(file.rfilename, pattern) for pattern in _NEEDED)
     }
