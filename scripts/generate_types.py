@@ -1,5 +1,6 @@
-"""Print the JSON Schema from which the labextension's TypeScript types are made."""
+"""Print the JSON Schema from which `npm run types` makes the labextension's TypeScript types."""
 
+import hashlib
 import json
 
 from pydantic import BaseModel
@@ -17,13 +18,22 @@ class Protocol(BaseModel):
     mention: tabs.Mention
 
 
-def without_field_titles(schema):
-    """A title on a field would become a type alias of its own."""
-    for model in [schema, *schema["$defs"].values()]:
+def schema():
+    """Its description is a digest of the rest, so a test can spot stale types without Node."""
+    result = Protocol.model_json_schema(mode="serialization")
+    for model in [result, *result["$defs"].values()]:
         for field in model.get("properties", {}).values():
+            # A title would become a type alias of its own, and a lower bound a tuple.
             field.pop("title", None)
-    return schema
+            field.pop("minItems", None)
+            field.pop("maxItems", None)
+            if "$ref" in field:
+                # Anything beside a reference would make a numbered copy of its type.
+                field.pop("default", None)
+                field.pop("description", None)
+    digest = hashlib.sha256(json.dumps(result, sort_keys=True).encode()).hexdigest()[:16]
+    return result | {"description": f"Schema digest: {digest}"}
 
 
 if __name__ == "__main__":
-    print(json.dumps(without_field_titles(Protocol.model_json_schema(mode="serialization"))))
+    print(json.dumps(schema()))

@@ -1,0 +1,131 @@
+import type { JupyterFrontEnd } from '@jupyterlab/application';
+
+import { equal } from './equal';
+import type {
+  Command,
+  Focus,
+  Problem,
+  Protocol,
+  RunRequest,
+  RunView,
+  ServerStatus,
+  Step
+} from './protocol.gen';
+import { Api, problemOf } from './server/api';
+import { TabSocket } from './server/socket';
+import { Value, Values } from './value';
+
+export interface History {
+  runs: RunView[];
+  meter: string;
+}
+
+/** What is in the prompt box. */
+export interface Prompt {
+  text: string;
+  focus?: Focus;
+  /** Why the last request from this notebook did not start. */
+  problem?: Problem;
+}
+
+/** A run that has not ended. */
+export function isOpen(run: RunView): boolean {
+  return run.phase !== 'done';
+}
+
+/** What this page knows of the agent: the server's views, and what the person has typed. */
+export class Agent {
+  readonly api: Api;
+  readonly socket: TabSocket;
+  readonly status = new Value<ServerStatus | null>(null);
+  /** Why the status could not be read. */
+  readonly unavailable = new Value<Problem | null>(null);
+  /** The path of the notebook that the sidebar shows. */
+  readonly notebook = new Value<string | null>(null);
+  /** By notebook. Null until the server has sent it. */
+  readonly histories = new Values<History | null>(null);
+  /** By notebook. */
+  readonly prompts = new Values<Prompt>({ text: '' });
+  /** Unsent feedback and answers, by the box that they were typed in. */
+  readonly replies = new Values('');
+  /** The step that is being edited, by run. */
+  readonly edits = new Values<Step | null>(null);
+  /** Counts the calls of `summon`. */
+  readonly summons = new Value(0);
+
+  constructor({ serverSettings }: JupyterFrontEnd['serviceManager']) {
+    this.api = new Api(serverSettings);
+    this.socket = new TabSocket(serverSettings);
+    this.socket.received.connect((_, message) => this.receive(message));
+    this.socket.state.subscribe(() => void this.readStatus());
+  }
+
+  async readStatus(): Promise<void> {
+    try {
+      this.status.set(await this.api.status());
+      this.unavailable.set(null);
+    } catch (error) {
+      this.unavailable.set(problemOf(error));
+    }
+  }
+
+  /** Start a run, and say whether that worked. A failure shows beside the prompt box. */
+  async start(notebook: string, request: Partial<RunRequest>): Promise<boolean> {
+    this.changePrompt(notebook, { problem: undefined });
+    try {
+      await this.api.start({ ...request, notebook });
+      return true;
+    } catch (error) {
+      this.changePrompt(notebook, { problem: problemOf(error) });
+      return false;
+    }
+  }
+
+  async command(runId: string, command: Partial<Command>): Promise<void> {
+    const run = await this.api.command(runId, command);
+    const history = this.histories.at(run.notebook).get();
+    if (history?.runs.some(known => known.run_id === runId)) {
+      this.keep(run.notebook, run, history.meter);
+    }
+  }
+
+  /** Put the cursor in the sidebar's text box. */
+  summon(): void {
+    this.summons.set(this.summons.get() + 1);
+  }
+
+  changePrompt(notebook: string, change: Partial<Prompt>): void {
+    const prompt = this.prompts.at(notebook);
+    prompt.set({ ...prompt.get(), ...change });
+  }
+
+  private receive(message: Protocol['to_tab']): void {
+    if (message.type === 'conversation') {
+      this.histories.at(message.path).set({ runs: message.runs, meter: message.meter });
+    } else if (message.type === 'run') {
+      this.keep(message.path, message.run, message.meter);
+    }
+  }
+
+  private keep(notebook: string, run: RunView, meter: string): void {
+    const history = this.histories.at(notebook);
+    const runs = history.get()?.runs ?? [];
+    const known = runs.find(each => each.run_id === run.run_id);
+    if (!known) {
+      history.set({ runs: [...runs, run], meter });
+    } else if (run.revision >= known.revision) {
+      history.set({ runs: runs.map(each => (each === known ? reuse(known, run) : each)), meter });
+    }
+  }
+}
+
+/** Keep the objects of what did not change, so that React skips them. */
+function reuse(old: RunView, run: RunView): RunView {
+  const same = <T>(before: T | undefined, after: T) =>
+    before !== undefined && equal(before, after) ? before : after;
+  return {
+    ...run,
+    plan: same(old.plan, run.plan),
+    steps: run.steps.map((step, index) => same(old.steps[index], step))
+  };
+}

@@ -1,0 +1,92 @@
+import { CodeCellModel, type ICellModel } from '@jupyterlab/cells';
+import type { IOutput } from '@jupyterlab/nbformat';
+import type { INotebookModel } from '@jupyterlab/notebook';
+
+import type { ApplyChange, Cell, CellChange } from '../protocol.gen';
+import { outputsToSend, showOutputs } from './outputs';
+import { isPrompt } from './prompts';
+
+export const METADATA_KEY = 'hdsp_agent';
+const RUNS_REMEMBERED = 20;
+
+export type Applied = Record<string, number>;
+
+/** For each run, the last of its changes that this notebook holds. */
+export function appliedIn(model: INotebookModel): Applied {
+  const stored = Object.entries(model.getMetadata(METADATA_KEY)?.applied ?? {});
+  return Object.fromEntries(stored.filter(([, seq]) => Number.isInteger(seq))) as Applied;
+}
+
+export function applyOnce(model: INotebookModel, { run_id, seq, change }: ApplyChange): void {
+  const { [run_id]: last = -1, ...others } = appliedIn(model);
+  if (seq !== null && seq <= last) {
+    return;
+  }
+  apply(model, change);
+  if (seq !== null) {
+    const latest = [...Object.entries(others), [run_id, seq]].slice(-RUNS_REMEMBERED);
+    model.setMetadata(METADATA_KEY, { version: 1, applied: Object.fromEntries(latest) });
+  }
+}
+
+/** Only the cell `whole` keeps its images. */
+export function readCells(model: INotebookModel, whole: string | null): Cell[] {
+  return [...model.cells].map(cell => ({
+    id: cell.id,
+    cell_type: cell.type,
+    source: cell.sharedModel.getSource(),
+    outputs: isCode(cell) ? outputsToSend(cell, cell.id === whole) : [],
+    execution_count: isCode(cell) ? cell.executionCount : null
+  }));
+}
+
+export function isCode(cell: ICellModel): cell is CodeCellModel {
+  return cell instanceof CodeCellModel;
+}
+
+function apply(model: INotebookModel, change: CellChange): void {
+  const cells = [...model.cells];
+  const index = cells.findIndex(cell => cell.id === change.cell_id);
+  if (index < 0) {
+    if (change.op === 'insert') {
+      const after = cells.findIndex(cell => cell.id === change.after);
+      insert(model, after < 0 ? cells.length : after + 1, change);
+    }
+    return;
+  }
+  const cell = cells[index];
+  const untouched = cell.sharedModel.getSource() === change.expected;
+  if (change.op === 'outputs') {
+    showExecution(cell, change);
+  } else if (change.op === 'source' && untouched) {
+    rewrite(cell, change.source);
+  } else if (change.op === 'remove' && untouched) {
+    model.sharedModel.deleteCell(index);
+  }
+}
+
+function insert(model: INotebookModel, index: number, change: CellChange): void {
+  model.sharedModel.insertCell(index, {
+    id: change.cell_id,
+    cell_type: 'code',
+    source: change.source,
+    metadata: { trusted: true, ...(change.mark && { [METADATA_KEY]: { ...change.mark } }) }
+  });
+  showExecution(model.cells.get(index), change);
+}
+
+function rewrite(cell: ICellModel, source: string): void {
+  cell.sharedModel.setSource(source);
+  if (isCode(cell) && isPrompt(source)) {
+    // Gaining `--done` does not make a prompt's output stale.
+    cell.isDirty = false;
+  }
+}
+
+function showExecution(cell: ICellModel, change: CellChange): void {
+  if (isCode(cell)) {
+    showOutputs(cell, change.outputs as IOutput[], change.running);
+    cell.executionCount = change.execution_count;
+    cell.executionState = change.running ? 'running' : 'idle';
+  }
+}

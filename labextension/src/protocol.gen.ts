@@ -1,0 +1,448 @@
+// Generated from hdsp_agent/protocol by `npm run types`. Do not edit.
+
+/**
+ * Schema digest: fa5eb0322155c5a0
+ */
+export interface Protocol {
+  from_tab: Hello | CellsRead | Saved;
+  to_tab: ReadCells | ApplyChange | Conversation | RunChanged;
+  request: RunRequest;
+  click: Click;
+  status: ServerStatus;
+  model_choice: ModelChoice;
+  mention: Mention;
+}
+/**
+ * All the notebooks that are open and loaded. Sent on connecting, and whenever the list changes.
+ */
+export interface Hello {
+  type: 'hello';
+  notebooks: OpenNotebook[];
+}
+export interface OpenNotebook {
+  path: string;
+  client_id: string;
+  collaborative: boolean;
+}
+/**
+ * The reply to `ReadCells`, unsaved text included. Outputs need only their text and errors.
+ */
+export interface CellsRead {
+  type: 'cells_read';
+  request: number;
+  cells: Cell[];
+}
+export interface Cell {
+  id: string;
+  cell_type: string;
+  source: string;
+  outputs: {
+    [k: string]: unknown;
+  }[];
+  execution_count: number | null;
+}
+/**
+ * The notebook on disk holds each run's cell changes up to these numbers.
+ */
+export interface Saved {
+  type: 'saved';
+  path: string;
+  applied: {
+    [k: string]: number;
+  };
+}
+export interface ReadCells {
+  type: 'read_cells';
+  request: number;
+  path: string;
+  whole: string | null;
+}
+/**
+ * Apply it if `seq` is above the run's number in the notebook's metadata, then store `seq` there.
+ *
+ * Live outputs have no `seq`: apply them and store nothing.
+ */
+export interface ApplyChange {
+  type: 'apply';
+  path: string;
+  run_id: string;
+  seq: number | null;
+  change: CellChange;
+}
+/**
+ * One change to one cell. Applying it twice does no harm.
+ *
+ * - `insert`: a new code cell after the cell `after`; at the end if that is None or gone. Skipped if
+ *   the id is there already.
+ * - `source`: replace the text, only if it still equals `expected`.
+ * - `outputs`: replace the outputs and the execution count.
+ * - `remove`: delete the cell, only if its text still equals `expected`.
+ *
+ * The last three are skipped if the cell is gone.
+ */
+export interface CellChange {
+  op: 'insert' | 'source' | 'outputs' | 'remove';
+  cell_id: string;
+  after: string | null;
+  source: string;
+  expected: string;
+  outputs: {
+    [k: string]: unknown;
+  }[];
+  execution_count: number | null;
+  running: boolean;
+  mark: CellMark | null;
+}
+/**
+ * Stored in an agent cell's metadata, under `METADATA_KEY`.
+ */
+export interface CellMark {
+  version: 1;
+  run_id: string;
+  step_id: string;
+}
+/**
+ * A notebook's runs, oldest first. Sent when it opens, and after a reset.
+ */
+export interface Conversation {
+  type: 'conversation';
+  path: string;
+  runs: RunView[];
+  meter: string;
+}
+export interface RunView {
+  run_id: string;
+  revision: number;
+  prompt: string;
+  mode: 'auto' | 'plan' | 'fast' | 'ask';
+  notebook: string;
+  state:
+    | 'thinking'
+    | 'clarifying'
+    | 'proposing'
+    | 'awaiting_approval'
+    | 'executing'
+    | 'paused'
+    | 'reviewing';
+  status:
+    | ('completed' | 'failed' | 'cancelled' | 'limit_reached')
+    | ('awaiting_approval' | 'awaiting_answer' | 'paused')
+    | 'running';
+  phase: 'plan' | 'review' | 'execute' | 'done';
+  headline: string;
+  busy: boolean;
+  entries: Entry[];
+  draft: Draft | null;
+  questions: QuestionView[];
+  plan: PlanView | null;
+  steps: StepView[];
+  pause: Pause | null;
+  summary: string;
+  verification: string;
+  outcomes: Entry[];
+  files_created: string[];
+  files_modified: string[];
+  files_deleted: string[];
+  commands_run: string[];
+  usage: Usage;
+  meter: string;
+  offers: Offer[];
+}
+/**
+ * A line of the conversation. `agent` is Markdown from a model; the rest is plain text.
+ */
+export interface Entry {
+  kind: 'agent' | 'user' | 'activity' | 'notice' | 'warning';
+  text: string;
+}
+/**
+ * What the model is writing now.
+ */
+export interface Draft {
+  kind: 'text' | 'code' | 'diff';
+  text: string;
+}
+export interface QuestionView {
+  question: string;
+  answer: string | null;
+  offers: Offer[];
+}
+/**
+ * Something that the person may do now: post `command`, with their words in `text` if it `asks`.
+ */
+export interface Offer {
+  id: string;
+  label: string;
+  command: Command;
+  style: 'primary' | 'normal' | 'danger';
+  asks: string;
+}
+/**
+ * `plan_version` and `gate` name what the person saw, so that a late click is refused.
+ */
+export interface Command {
+  action:
+    | 'approve'
+    | 'approve_stepwise'
+    | 'edit'
+    | 'feedback'
+    | 'question'
+    | 'answer'
+    | 'choose'
+    | 'replan'
+    | 'stop'
+    | 'undo'
+    | 'accept'
+    | 'reject'
+    | 'reproduce';
+  plan_version: number | null;
+  gate: number | null;
+  text: string;
+  question: number | null;
+  choice:
+    | (
+        | 'continue'
+        | 'retry'
+        | 'skip'
+        | 'replan'
+        | 'abort'
+        | 'allow'
+        | 'allow_kind'
+        | 'decline'
+        | 'rebuild'
+      )
+    | null;
+  plan: Plan | null;
+  plan_markdown: string | null;
+  step_id: string | null;
+  change_id: number | null;
+}
+export interface Plan {
+  goal: string;
+  risk: 'low' | 'medium' | 'high';
+  risks: string[];
+  assumptions: string[];
+  steps: Step[];
+}
+export interface Step {
+  id: string;
+  description: string;
+  type: 'analysis' | 'execution' | 'creation' | 'modification' | 'deletion';
+  depends_on: string[] | null;
+  files: string[];
+  expected: string;
+  code: string | null;
+  command: string | null;
+  checks: Check[];
+  note: string;
+  cell_id: string | null;
+}
+export interface Check {
+  kind: 'assert' | 'output_matches' | 'file_created' | 'file_modified' | 'file_deleted' | 'figure';
+  expr: string;
+  pattern: string;
+  path: string;
+}
+export interface PlanView {
+  version: number;
+  plan: Plan;
+  editable: boolean;
+  risk: 'low' | 'medium' | 'high';
+  findings: Finding[];
+  passed: string[];
+  estimate: string;
+  changes: string[];
+}
+/**
+ * One fault in a plan. `blocker` bars approval, `certain` will fail, `warning` may be fine.
+ */
+export interface Finding {
+  rule: string;
+  severity: 'blocker' | 'certain' | 'warning';
+  message: string;
+  step_id: string | null;
+}
+export interface StepView {
+  id: string;
+  description: string;
+  status: ('verified' | 'unverified' | 'failed' | 'skipped' | 'pending') | ('running' | 'undone');
+  note: string;
+  depends_on: string[];
+  code: string;
+  language: string;
+  diff: string;
+  cell_id: string | null;
+  checks: CheckView[];
+  findings: Finding[];
+  hazards: Hazard[];
+  data_changes: DataChange[];
+  repairs: Repair[];
+  changes: ChangeView[];
+  output: string;
+  seconds: number | null;
+  usage: Usage;
+  offers: Offer[];
+}
+export interface CheckView {
+  label: string;
+  passed: boolean | null;
+  detail: string;
+}
+/**
+ * A risky action, which only a person can allow.
+ */
+export interface Hazard {
+  kind:
+    | 'delete_data'
+    | 'overwrite_data'
+    | 'delete_cell'
+    | 'sql'
+    | 'git'
+    | 'install'
+    | 'send_data'
+    | 'read_secret';
+  detail: string;
+  code: string;
+  target: string;
+}
+/**
+ * What a step did to one DataFrame. A row count is None where the frame is absent or lazy.
+ */
+export interface DataChange {
+  name: string;
+  rows_before: number | null;
+  rows_after: number | null;
+  columns_added: string[];
+  columns_removed: string[];
+  types_changed: {
+    [k: string]: string;
+  };
+  nulls_changed: {
+    [k: string]: string;
+  };
+  warnings: string[];
+  summary: string;
+}
+/**
+ * A failed attempt, and the code that put it right, if any did.
+ */
+export interface Repair {
+  step_id: string;
+  code: string;
+  error: string;
+  repair: string | null;
+}
+/**
+ * An edit to a file or an existing cell, as a unified diff.
+ */
+export interface ChangeView {
+  id: number;
+  target: string;
+  diff: string;
+  state: 'applied' | 'accepted' | 'rejected';
+  offers: Offer[];
+}
+/**
+ * `input_tokens` includes the cached ones. `cost` is an estimate in dollars, None when unknown.
+ */
+export interface Usage {
+  requests: number;
+  input_tokens: number;
+  cached_tokens: number;
+  output_tokens: number;
+  cost: number | null;
+}
+export interface Pause {
+  reason:
+    | 'risky'
+    | 'next_step'
+    | 'step_failed'
+    | 'stuck'
+    | 'limit'
+    | 'model'
+    | 'kernel_lost'
+    | 'interrupted'
+    | 'changed';
+  title: string;
+  detail: string;
+  code: string;
+  choices: (
+    | 'continue'
+    | 'retry'
+    | 'skip'
+    | 'replan'
+    | 'abort'
+    | 'allow'
+    | 'allow_kind'
+    | 'decline'
+    | 'rebuild'
+  )[];
+  step_id: string | null;
+  hazards: Hazard[];
+  permit: string;
+}
+export interface RunChanged {
+  type: 'run';
+  path: string;
+  run: RunView;
+  meter: string;
+}
+export interface RunRequest {
+  prompt: string;
+  mode: 'auto' | 'plan' | 'fast' | 'ask';
+  notebook: string;
+  model: string | null;
+  max_iterations: number | null;
+  playbook: string | null;
+  deep: boolean;
+  focus: Focus | null;
+  plan_markdown: string | null;
+}
+/**
+ * The cell that a request is about. With no `cell_id`, `fix` takes the last cell that failed.
+ */
+export interface Focus {
+  intent: 'fix' | 'explain' | 'edit';
+  cell_id: string | null;
+}
+/**
+ * A widget's click or text, passed on by the tab because the kernel is blocked.
+ */
+export interface Click {
+  comm_id: string;
+  text: string;
+}
+export interface ServerStatus {
+  version: string;
+  model: string;
+  base_url: string;
+  has_stored_key: boolean;
+  compute_backend: string;
+  share_data: string;
+  problem: Problem | null;
+}
+/**
+ * What went wrong and how to fix it.
+ */
+export interface Problem {
+  code: string;
+  message: string;
+  hint: string;
+}
+/**
+ * An empty `model` clears the stored choice. With no `api_key`, the stored key stays, unless the
+ * provider or address changed.
+ */
+export interface ModelChoice {
+  model: string;
+  base_url: string;
+  api_key: string | null;
+}
+/**
+ * Something that `@` completes to.
+ */
+export interface Mention {
+  kind: 'variable' | 'cell' | 'file';
+  insert: string;
+  detail: string;
+}

@@ -1,0 +1,51 @@
+import React from 'react';
+
+import { isOpen } from '../agent';
+import { useValue } from '../value';
+import { Composer } from './Composer';
+import { Progress } from './run/Progress';
+import { Run } from './run/Run';
+import { useServices } from './services';
+import { useFollow } from './useFollow';
+import { Examples, Welcome } from './Welcome';
+
+/** A notebook's runs. The open one's controls are docked below, so that Stop is always in reach. */
+export function Conversation({ notebook }: { notebook: string }) {
+  const { agent } = useServices();
+  const history = useValue(agent.histories.at(notebook));
+  const prompt = useValue(agent.prompts.at(notebook));
+  const runs = history?.runs ?? [];
+  const docked = runs.filter(isOpen).at(-1);
+  // Two text boxes would compete while the run waits for a reply.
+  const composing = !docked || docked.busy || prompt.text || prompt.focus || prompt.problem;
+
+  return (
+    <>
+      <div
+        className="hdsp-runs"
+        role="region"
+        aria-label="Conversation"
+        tabIndex={0}
+        {...useFollow(runs.at(-1))}
+      >
+        <div>
+          {history?.runs.length === 0 && (
+            <Welcome>
+              <Examples notebook={notebook} />
+            </Welcome>
+          )}
+          {runs.map(run => (
+            <Run key={run.run_id} run={run} docked={run === docked} />
+          ))}
+        </div>
+      </div>
+      <div className="hdsp-stack hdsp-dock">
+        {docked && <Progress key={docked.run_id} run={docked} />}
+        {composing && <Composer notebook={notebook} />}
+        {runs.length > 1 && history?.meter && (
+          <div className="hdsp-quiet hdsp-total">In all: {history.meter}</div>
+        )}
+      </div>
+    </>
+  );
+}

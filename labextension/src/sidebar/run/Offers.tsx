@@ -1,0 +1,82 @@
+import React, { useState } from 'react';
+
+import type { Offer } from '../../protocol.gen';
+import { useValue } from '../../value';
+import { Button } from '../parts/Buttons';
+import { ProblemNote } from '../parts/Notes';
+import { TextBox } from '../parts/TextBox';
+import { useServices } from '../services';
+import { useAttempt } from '../useAttempt';
+
+interface Props {
+  runId: string;
+  offers: Offer[];
+  /** Names the text box, so that what is typed in it is kept. */
+  place?: string;
+  /** Show the first text box at once, instead of behind its button. */
+  inviting?: boolean;
+  /** Only Stop works. */
+  held?: boolean;
+}
+
+/** What the server says that the person may do now. */
+export function Offers({ runId, offers, place = '', inviting = false, held = false }: Props) {
+  const { agent } = useServices();
+  const reply = agent.replies.at(`${runId}/${place}`);
+  const text = useValue(reply);
+  const [chosen, choose] = useState<Offer['command']['action'] | null>(null);
+  const { attempt, pending, problem } = useAttempt();
+
+  const askers = offers.filter(offer => offer.asks);
+  const asking =
+    askers.find(offer => offer.command.action === chosen) ?? (inviting ? askers[0] : undefined);
+  const buttons = offers.filter(offer => offer !== asking);
+  const locked = (offer: Offer) => (pending || held) && offer.command.action !== 'stop';
+  const post = (offer: Offer) => attempt(() => agent.command(runId, offer.command));
+  const send = () => {
+    if (asking && text.trim() && !locked(asking)) {
+      attempt(async () => {
+        await agent.command(runId, { ...asking.command, text });
+        reply.set('');
+        choose(null);
+      });
+    }
+  };
+
+  return offers.length || problem ? (
+    <div className="hdsp-stack hdsp-offers">
+      <ProblemNote problem={problem} />
+      <div className="hdsp-row">
+        {buttons.map(offer => (
+          <Button
+            key={offer.id}
+            look={offer.style}
+            disabled={locked(offer)}
+            onClick={() => (offer.asks ? choose(offer.command.action) : post(offer))}
+          >
+            {offer.label}
+          </Button>
+        ))}
+      </div>
+      {asking && (
+        <div className="hdsp-box hdsp-reply">
+          <TextBox
+            key={asking.command.action}
+            autoFocus={chosen !== null}
+            aria-label={asking.asks}
+            placeholder={asking.asks}
+            value={text}
+            onChange={event => reply.set(event.target.value)}
+            onKeyDown={event => event.key === 'Escape' && choose(null)}
+            onEnter={send}
+          />
+          {text.trim() && (
+            <Button disabled={locked(asking)} onClick={send}>
+              {asking.label}
+            </Button>
+          )}
+        </div>
+      )}
+    </div>
+  ) : null;
+}

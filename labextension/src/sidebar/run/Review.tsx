@@ -1,0 +1,53 @@
+import React from 'react';
+
+import type { RunView } from '../../protocol.gen';
+import { Button } from '../parts/Buttons';
+import { Markdown } from '../parts/Markdown';
+import { count, Disclosure } from '../parts/Notes';
+import { useServices } from '../services';
+
+/** What a run found, and what it touched. */
+export function Review({ run }: { run: RunView }) {
+  const { app } = useServices();
+  const folder = run.notebook.replace(/[^/]*$/, '');
+  const open = (path: string) =>
+    void app.commands.execute('docmanager:open', { path: folder + path });
+  const files = (verb: string, paths: string[]) =>
+    paths.map(path => (
+      <div key={verb + path} className="hdsp-quiet">
+        {verb}{' '}
+        {verb === 'Deleted' ? (
+          path
+        ) : (
+          <Button look="link" onClick={() => open(path)}>
+            {path}
+          </Button>
+        )}
+      </div>
+    ));
+
+  return (
+    <>
+      {run.summary && (
+        <div className="hdsp-summary">
+          <Markdown text={run.summary} />
+        </div>
+      )}
+      <div className="hdsp-touched">
+        {files('Created', run.files_created)}
+        {files('Modified', run.files_modified)}
+        {files('Deleted', run.files_deleted)}
+        {run.commands_run.length > 0 && (
+          <Disclosure label={`Ran ${count(run.commands_run.length, 'command')}`}>
+            <pre className="hdsp-code">{run.commands_run.join('\n')}</pre>
+          </Disclosure>
+        )}
+        {run.verification && (
+          <Disclosure label="How to check it">
+            <Markdown text={run.verification} />
+          </Disclosure>
+        )}
+      </div>
+    </>
+  );
+}

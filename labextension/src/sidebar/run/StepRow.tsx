@@ -1,0 +1,137 @@
+import { launchIcon } from '@jupyterlab/ui-components';
+import React, { memo, type ReactNode, useState } from 'react';
+
+import type { PlanView, StepView } from '../../protocol.gen';
+import { IconButton } from '../parts/Buttons';
+import { Code, Diff } from '../parts/Code';
+import { count, Note, Warnings } from '../parts/Notes';
+import { type Services, useServices } from '../services';
+import { Attempt, Change, Check, DataDiff } from './Evidence';
+import { Offers } from './Offers';
+import { StepTools } from './StepEditor';
+
+const SIGNS: Partial<Record<StepView['status'], string>> = {
+  verified: '✓',
+  unverified: '✓',
+  failed: '✕',
+  skipped: '–',
+  undone: '↶'
+};
+
+interface Props {
+  runId: string;
+  step: StepView;
+  number: number;
+  /** The plan waits for approval, so a step that is still to run shows all of itself. */
+  atGate: boolean;
+  /** The plan, if this step may be changed. */
+  editable: PlanView | null;
+  canRise: boolean;
+  /** Drawn in place of the step's details. */
+  editor?: ReactNode;
+}
+
+export const StepRow = memo(function StepRow(props: Props) {
+  const { runId, step, number, atGate, editable, canRise, editor } = props;
+  const services = useServices();
+  const [toggled, setToggled] = useState<boolean | null>(null);
+  const wanted = step.status === 'pending' ? atGate : ['running', 'failed'].includes(step.status);
+  const open = toggled ?? (wanted || step.changes.some(change => change.offers.length > 0));
+  const showCell = () => jumpTo(services, step.cell_id);
+
+  return (
+    <li className="hdsp-step" data-status={step.status}>
+      <div className="hdsp-stepHead">
+        <button
+          type="button"
+          className="hdsp-stepTitle"
+          aria-expanded={open}
+          onClick={() => {
+            setToggled(!open);
+            if (!open) {
+              showCell();
+            }
+          }}
+        >
+          <span className="hdsp-badge" role="img" aria-label={`Step ${number}, ${step.status}:`}>
+            {SIGNS[step.status] ?? number}
+          </span>
+          <span>{step.description}</span>
+        </button>
+        {step.cell_id && <IconButton icon={launchIcon} label="Go to cell" onClick={showCell} />}
+      </div>
+      <div className="hdsp-stack hdsp-stepBody">
+        {step.status !== 'pending' && <div className="hdsp-quiet">{outcome(step)}</div>}
+        {editor ?? (open && <Details step={step} />)}
+        {step.data_changes.map(change => (
+          <DataDiff key={change.name} {...change} />
+        ))}
+        {open && step.changes.map(each => <Change key={each.id} runId={runId} change={each} />)}
+        {open && <Offers runId={runId} place={`step/${step.id}`} offers={step.offers} />}
+        {open && editable && !editor && (
+          <StepTools runId={runId} plan={editable} step={step} canRise={canRise} />
+        )}
+      </div>
+    </li>
+  );
+});
+
+function Details({ step }: { step: StepView }) {
+  const pending = step.status === 'pending';
+  return (
+    <>
+      {step.diff && <Diff diff={step.diff} />}
+      {!step.diff && step.code && <Code code={step.code} language={step.language} />}
+      {!step.diff && !step.code && pending && (
+        <div className="hdsp-quiet">The agent writes this step when its turn comes.</div>
+      )}
+      {step.note && <Note tone="plain">Your note: {step.note}</Note>}
+      {step.output && <pre className="hdsp-code hdsp-output">{step.output}</pre>}
+      {step.checks.map((check, index) => (
+        <Check key={index} {...check} />
+      ))}
+      <Warnings findings={step.findings} hazards={step.hazards} />
+      {step.repairs.map((repair, index) => (
+        <Attempt key={index} repair={repair} number={index + 1} />
+      ))}
+      {pending && (
+        <div className="hdsp-quiet hdsp-order">
+          {step.id}
+          {step.depends_on.length > 0 && ` · after ${step.depends_on.join(', ')}`}
+        </div>
+      )}
+    </>
+  );
+}
+
+/** How a step went, on one line. */
+function outcome({ status, checks, repairs, seconds, usage }: StepView): string {
+  const passed = checks.filter(check => check.passed).length;
+  const tokens = usage.input_tokens + usage.output_tokens;
+  const facts = [
+    status,
+    checks.some(check => check.passed !== null) && `${passed}/${count(checks.length, 'check')}`,
+    repairs.length > 0 && count(repairs.length, 'failed attempt'),
+    seconds !== null && duration(seconds),
+    tokens > 0 && `${tokens.toLocaleString()} tokens`
+  ];
+  return facts.filter(Boolean).join(' · ');
+}
+
+function duration(seconds: number): string {
+  const whole = Math.round(seconds);
+  return whole < 60 ? `${seconds.toFixed(1)} s` : `${Math.floor(whole / 60)} min ${whole % 60} s`;
+}
+
+function jumpTo({ app, tracker }: Services, cellId: string | null): void {
+  const panel = tracker.currentWidget;
+  const index = panel?.content.widgets.findIndex(cell => cell.model.id === cellId) ?? -1;
+  if (panel && index >= 0) {
+    if (!panel.isVisible) {
+      app.shell.activateById(panel.id);
+    }
+    panel.content.deselectAll();
+    panel.content.activeCellIndex = index;
+    void panel.content.scrollToItem(index, 'smart');
+  }
+}

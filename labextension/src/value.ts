@@ -1,0 +1,39 @@
+import { useSyncExternalStore } from 'react';
+
+/** One piece of state that lives outside React, so it outlasts the components that show it. */
+export class Value<T> {
+  private readonly listeners = new Set<() => void>();
+
+  constructor(private current: T) {}
+
+  get = (): T => this.current;
+
+  set = (next: T): void => {
+    if (next !== this.current) {
+      this.current = next;
+      this.listeners.forEach(listener => listener());
+    }
+  };
+
+  subscribe = (listener: () => void): (() => void) => {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  };
+}
+
+/** A `Value` for each key, made on first use. */
+export class Values<T> {
+  private readonly values = new Map<string, Value<T>>();
+
+  constructor(private readonly initial: T) {}
+
+  at(key: string): Value<T> {
+    const value = this.values.get(key) ?? new Value(this.initial);
+    this.values.set(key, value);
+    return value;
+  }
+}
+
+export function useValue<T>(value: Value<T>): T {
+  return useSyncExternalStore(value.subscribe, value.get);
+}
