@@ -172,3 +172,19 @@ async def test_a_refused_parameter_is_dropped_once(server, provider, parameter):
     assert [parameter in json.dumps(body) for body in server.requests] == [True, False]
     assert error.fault == "rejected"
     assert "not permitted here" in error.message
+
+
+async def test_llama_cpp_is_asked_whether_it_ignored_the_tools_and_how_large_its_window_is(server):
+    properties = {
+        "chat_template_caps": {"supports_tools": False},
+        "default_generation_settings": {"n_ctx": 2048},
+    }
+    reply = events(chunk("stop", content="Hi") | {"timings": {}})
+    server.script(reply, reply, reply)
+    async with connect(server) as model:
+        assert (await ask(model)).message.text == "Hi"
+    server.pages["/props"] = properties
+    async with connect(server) as model:
+        assert (await failure(model)).fault == "no_tools"
+        assert (model.supports_tools, model.context_window) == (False, 2048)
+        assert (await ask(model, tools=[])).message.text == "Hi"

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from hdsp_agent.llm.hosted.adapter import Adapter, Draft, Json, Stop, data_url, estimate_prompt
 from hdsp_agent.llm.hosted.history import PORTABLE_ID, Round, parse_arguments
-from hdsp_agent.llm.model import Listener, Progress, Request
+from hdsp_agent.llm.model import Listener, ModelError, Progress, Request
 from hdsp_agent.protocol.messages import AssistantMessage, Image, ToolCall
 
 STOPS: dict[str, Stop] = {"length": "truncated", "content_filter": "refused"}
@@ -24,6 +24,7 @@ class Chat(Adapter):
         "max_completion_tokens": r"max_completion_tokens",
         "past_reasoning": r"reasoning|extra_content|signature",
     }
+    _asked_for_properties = False
 
     def body(self, request: Request, rounds: list[Round]) -> Json:
         body: Json = {}
@@ -64,7 +65,9 @@ class Chat(Adapter):
 
     async def read(self, events: AsyncIterator[Json], body: Json, listener: Listener) -> Draft:
         reader = _Reader(listener)
+        llama_cpp = False
         async for event in events:
+            llama_cpp |= "timings" in event
             reader.count(event.get("usage") or {})
             for choice in event.get("choices") or []:
                 if choice.get("finish_reason") == "error":
@@ -73,6 +76,11 @@ class Chat(Adapter):
         draft = reader.finish(
             {call["id"] for each in body["messages"] for call in each.get("tool_calls", [])}
         )
+        if llama_cpp and not self._asked_for_properties:
+            await self._learn_from_llama_cpp()
+        if "tools" in body and not self.supports_tools and not draft.calls:
+            listener(Progress("restart"))
+            raise ModelError("no_tools", f"{self.name} has a chat template that leaves tools out.")
         cap = body.get("max_tokens") or body.get("max_completion_tokens")
         # vLLM reports a call that the cap cut short as a finished one.
         if draft.stop == "done" and draft.calls and cap and draft.output_tokens >= cap:
@@ -83,6 +91,15 @@ class Chat(Adapter):
                 "Raise OLLAMA_CONTEXT_LENGTH on its server, and set `context_window` to match."
             )
         return draft
+
+    async def _learn_from_llama_cpp(self) -> None:
+        """It ignores tools without a word when the model's template has no place for them."""
+        self._asked_for_properties = True
+        properties = await self._client.fetch(f"{(self.target.base_url or '').removesuffix('/v1')}/props")
+        if properties.get("chat_template_caps", {}).get("supports_tools") is False:
+            self.supports_tools = False
+        window = properties.get("default_generation_settings", {}).get("n_ctx")
+        self.context_window = self._settings.context_window or window or self.context_window
 
 
 @dataclass

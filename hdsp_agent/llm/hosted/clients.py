@@ -22,8 +22,11 @@ class Client:
 
     def __init__(self, target: Target, settings: ModelSettings) -> None:
         build = _anthropic if target.provider == "anthropic" else _openai
+        # Reuse saves only a TLS handshake, and llama.cpp hangs up after a stream without saying so.
+        plain = (target.base_url or "").startswith("http:")
+        limits = httpx2.Limits(max_keepalive_connections=0 if plain else None)
         try:
-            http = httpx2.AsyncClient(verify=_trust(settings), proxy=settings.proxy or None, timeout=TIMEOUT)
+            http = httpx2.AsyncClient(verify=_trust(settings), proxy=settings.proxy or None, limits=limits)
             options = {"base_url": target.base_url, "http_client": http, "timeout": TIMEOUT, "max_retries": 0}
             self._sdk, self._stream_class = build(target, options)
         except ModelError:
@@ -45,6 +48,14 @@ class Client:
             async for event in stream:
                 if isinstance(event, dict):
                     yield event
+
+    async def fetch(self, url: str) -> dict[str, Any]:
+        """A JSON object from the same server, or an empty one if it has none to give."""
+        try:
+            found = await self._sdk.get(url, cast_to=object, options={"timeout": 10})
+        except Exception:
+            return {}
+        return found if isinstance(found, dict) else {}
 
     async def close(self) -> None:
         await self._sdk.close()

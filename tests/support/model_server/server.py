@@ -41,6 +41,8 @@ class ModelServer:
         self.requests, self.sizes, self.headers, self.paths, self.violations = [], [], [], [], []
         self.hanging = threading.Event()
         """Set while a `hang()` waits for its client to leave."""
+        self.pages = {}
+        """What a GET answers, by path."""
         self.closing = threading.Event()
         self._script = deque()
         self._lock = threading.RLock()
@@ -120,18 +122,22 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def do_GET(self):
+        page = self.server.owner.pages.get(self.path)
+        self.send_json(fail(200, body=page) if page else fail(404, f"No route {self.path}"))
+
     def do_POST(self):
         raw = self.rfile.read(int(self.headers["content-length"]))
         path = self.path.partition("?")[0]
         known = [FORMATS[ending] for ending in FORMATS if path.endswith(ending)]
         if not known:
-            return self.refuse(fail(404, f"No route {path}"))
+            return self.send_json(fail(404, f"No route {path}"))
         check, render = known[0]
         headers = {name.lower(): value for name, value in self.headers.items()}
         body, reply = self.server.owner.answer(path, headers, raw, check)
         try:
             if isinstance(reply, Failure):
-                return self.refuse(reply)
+                return self.send_json(reply)
             if isinstance(reply, Events):
                 return self.stream(reply.payloads, [], None)
             written = len(reply.text) + sum(len(arguments) for _, arguments in reply.calls)
@@ -146,7 +152,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
 
-    def refuse(self, failure):
+    def send_json(self, failure):
         kind = ERROR_TYPES.get(failure.status, "invalid_request_error")
         error = {"type": kind, "message": failure.message, "code": failure.code}
         error["details"] = {"error_code": failure.code}
