@@ -32,10 +32,22 @@ WRITING_METHODS = {
         for verb in ("to", "write", "sink")
         for kind in ("csv", "parquet", "json")
     },
-    **{"to_excel": ".xlsx", "write_excel": ".xlsx", "to_pickle": ".pkl", "to_feather": ".feather"},
-    **{"to_html": ".html", "write_html": ".html", "to_markdown": ".md", "to_latex": ".tex", "to_xml": ".xml"},
-    **{"to_stata": ".dta", "to_netcdf": ".nc", "write_ipc": ".arrow", "write_ndjson": ".ndjson"},
-    **{"savefig": ".png", "imsave": ".png", "write_image": ".png"},
+    "to_excel": ".xlsx",
+    "write_excel": ".xlsx",
+    "to_pickle": ".pkl",
+    "to_feather": ".feather",
+    "to_html": ".html",
+    "write_html": ".html",
+    "to_markdown": ".md",
+    "to_latex": ".tex",
+    "to_xml": ".xml",
+    "to_stata": ".dta",
+    "to_netcdf": ".nc",
+    "write_ipc": ".arrow",
+    "write_ndjson": ".ndjson",
+    "savefig": ".png",
+    "imsave": ".png",
+    "write_image": ".png",
 }
 # These names are too common to suspect, unless the argument is plainly a path.
 VAGUE_WRITERS = {"save", "save_model", "to_file", "tofile"}
@@ -87,6 +99,9 @@ def _removes(call: Call, effects: Effects) -> None:
             effects.delete(path)
     elif call.method in ("unlink", "rmdir"):
         for path in call.owner.texts:
+            effects.delete(path)
+    elif (callback := call.argument(0)) and callback.origin in DELETERS:  # As in `map(os.remove, paths)`.
+        for path in call.texts(1) or [UNKNOWN]:
             effects.delete(path)
     elif call.method in REMOTE_DELETERS:
         effects.add("delete", UNKNOWN, "Deletes data in remote storage")
@@ -158,7 +173,7 @@ def _spark_writes(call: Call, effects: Effects) -> None:
 def _queries(call: Call, effects: Effects) -> None:
     if call.method in SQL_METHODS | SQL_READERS:
         connection = call.argument(1, "con", "connection") if call.method in SQL_READERS else call.owner
-        in_memory = connection is not None and connection.origin == IN_MEMORY
+        in_memory = connection is not None and connection.origin in (IN_MEMORY, "duckdb")
         for sql in call.texts(0, "sql", "query", "statement"):
             read_sql(sql, effects, in_memory=in_memory)
     elif call.method in ("to_sql", "write_database"):

@@ -41,6 +41,8 @@ class Effects:
     folder: str = ""
     code: str = ""
     """The line being read."""
+    database_attached: bool = False
+    """From then on, a connection to memory reaches real tables too."""
 
     def add(self, action: Action, target: str = "", detail: str = "") -> None:
         self.found.append(Effect(action, target, self.code, detail))

@@ -63,7 +63,7 @@ def read_code(code: str) -> CodeFacts:
 def read_command(command: str) -> CodeFacts:
     """A shell command has no names, so only the facts about files are filled in."""
     effects = Effects()
-    PythonReader(effects).read_shell(command)
+    PythonReader(effects).escapes.read_shell(command)
     writes, changes_files = _file_changes(effects)
     return CodeFacts(writes=writes, changes_files=changes_files)
 

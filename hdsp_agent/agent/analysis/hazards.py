@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator
 
 from hdsp_agent.agent.analysis.effects import REMOTE, SCRATCH, UNKNOWN, Effect, Effects
 from hdsp_agent.agent.analysis.python import PythonReader
-from hdsp_agent.agent.analysis.r import read_r
 from hdsp_agent.protocol.review import Hazard, HazardKind
 
 IsUserFile = Callable[[str], bool]
@@ -34,7 +33,7 @@ def hazards_of_cells(
 
 def command_hazards(command: str, *, is_user_file: IsUserFile) -> list[Hazard]:
     effects = Effects()
-    PythonReader(effects).read_shell(command)
+    PythonReader(effects).escapes.read_shell(command)
     return _judge(effects.found, is_user_file)
 
 
@@ -46,9 +45,9 @@ def _effects_of_cells(cells: Iterable[str], language: str) -> Iterator[list[Effe
         if language.lower() == "python":
             reader.read(code)
         elif language.lower() == "r":
-            read_r(code, effects, lambda script: reader.read_shell(script, keep_line=True))
+            reader.escapes.read_r(code)
         elif language.lower() in ("bash", "sh"):
-            reader.read_shell(code)
+            reader.escapes.read_shell(code)
         yield effects.found
 
 
@@ -109,4 +108,6 @@ def _overwritten(effect: Effect, exists: IsUserFile) -> str | None:
 
 
 def _as_glob(text: str) -> str:
-    return re.sub(rf"\*?[{UNKNOWN}{SCRATCH}]+\*?", "*", text)
+    text = re.sub(rf"\**[{UNKNOWN}{SCRATCH}][*{UNKNOWN}{SCRATCH}]*", "*", text)
+    # `**` is a valid pattern only as a whole part of a path.
+    return re.sub(r"(?<=[^/ ])\*{2,}|\*{2,}(?=[^/])", "*", text)

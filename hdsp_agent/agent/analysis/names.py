@@ -154,6 +154,9 @@ class NameReader(ast.NodeVisitor):
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
         self._visit_all(node.decorator_list)
         self._define_function(node.name, self._read_function(node))
+        body = NameReader()
+        body._visit_all(node.body)
+        self.imports |= set() if "ImportError" in self._excused else body.imports
 
     visit_AsyncFunctionDef = visit_FunctionDef
 

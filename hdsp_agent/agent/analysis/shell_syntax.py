@@ -47,7 +47,7 @@ class _Scanner:
         command, start, open_brackets = Command(), self.at, 0
         while self.at < len(self.script):
             here = self.at
-            if not open_brackets and self.script[here] == closer:
+            if self.script[here] == closer and (closer == "`" or not open_brackets):
                 break
             if self._take(BLANK):
                 continue

@@ -26,9 +26,10 @@ COPY_TO_FILE = re.compile(r"\bCOPY\b[^;]*?\bTO\s+'([^']+)'", re.IGNORECASE)
 def read_sql(sql: str, effects: Effects, *, in_memory: bool = False) -> None:
     for path in COPY_TO_FILE.findall(sql):
         effects.write(path)
-    if in_memory:
-        return
     bare = COMMENT_OR_TEXT.sub(" ", sql)
+    effects.database_attached |= re.search(r"\bATTACH\b", bare, re.IGNORECASE) is not None
+    if in_memory and not effects.database_attached:
+        return
     for statement in STATEMENTS:
         for match in statement.finditer(bare):
             verb, target = " ".join(match["verb"].upper().split()), match["target"].strip('"`[]')

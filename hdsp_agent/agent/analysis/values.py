@@ -58,6 +58,11 @@ def either(values: Iterable[Value]) -> Value:
     return Value(_limited(text for value in values for text in value.texts), next(filter(None, origins), ""))
 
 
+def list_of(items: list[Value]) -> Value:
+    any_item = either(items)
+    return Value(any_item.texts, any_item.origin, tuple(items) if len(items) <= MAX_TEXTS else None)
+
+
 def combine(join: Callable[..., str], values: Iterable[Value], origin: str = "") -> Value:
     return Value(_limited(join(*texts) for texts in product(*(value.texts for value in values))), origin)
 
@@ -93,8 +98,7 @@ class Scope:
             case ast.FormattedValue(value=inner, format_spec=None) | ast.Starred(value=inner):
                 return self.value(inner)
             case ast.List(elts=elements) | ast.Tuple(elts=elements) | ast.Set(elts=elements):
-                items = tuple(map(self.value, elements))
-                return Value(either(items).texts, either(items).origin, items)
+                return list_of([*map(self.value, elements)])
             case ast.IfExp(body=first, orelse=second):
                 return either([self.value(first), self.value(second)])
             case ast.BinOp():
@@ -109,8 +113,7 @@ class Scope:
         left, right = self.value(node.left), self.value(node.right)
         match node.op:
             case ast.Add() if left.items is not None or right.items is not None:
-                items = tuple(i for side in (left, right) for i in (side.items or [side]))
-                return Value(either(items).texts, items=items)
+                return list_of([item for side in (left, right) for item in side.items or [side]])
             case ast.Add() if not all(text.isdigit() for text in right.texts):
                 return concatenate([left, right])
             case ast.Div():

@@ -33,6 +33,8 @@ def plan_from_markdown(text: str) -> Plan:
             _skip_comment(number, line, lines)
         elif line.strip():
             reader.read_line(number, line.rstrip())
+        else:
+            reader.wrapping = ""
     return reader.finish()
 
 
@@ -139,7 +141,10 @@ class _Reader:
         elif self.wrapping and not is_bullet and not text.startswith("#"):
             self.drafts[-1].fields[self.wrapping] += " " + unescape(text)
         else:
-            hint = f"Use Type, Depends on, Files, Expected, Note or Check, as in `- Note: ...`. {STEP_HINT}"
+            hint = (
+                "Use Type, Depends on, Files, Expected, Note or Check, as in `- Note: ...`, "
+                f"or a fenced code block. {STEP_HINT}"
+            )
             raise _error(number, "this is neither a step nor a part of one.", hint)
 
     def _start_step(self, number: int, text: str) -> None:

@@ -43,7 +43,7 @@ def name_findings(plan: Plan, kernel_names: set[str], finished: Collection[str])
                 yield Finding(rule="undefined_name", severity="warning", message=message, step_id=step.id)
         asserts = [check for check in step.checks if check.kind == "assert" and not check_error(check)]
         used = {name for check in asserts for name in read_code(f"({check.expr}\n)").uses}
-        yield from names.look_up(step, used - facts.uses.difference(facts.deletes), "A check")
+        yield from names.look_up(step, used, "A check")
 
 
 class _Names:
@@ -57,6 +57,8 @@ class _Names:
         self.first_definer = {name: s.id for s in reversed(steps) for name in step_facts(s).defines}
         self.ancestors = ancestors(plan)
         self.anything_possible = False
+        self.reported: set[str] = set()
+        """One fix mends every use of an undefined name, so only the first is reported."""
 
     def record(self, step: Step, facts: CodeFacts) -> None:
         self.anything_possible |= facts.opaque
@@ -67,7 +69,7 @@ class _Names:
             self.definers.setdefault(name, []).append(step.id)
 
     def look_up(self, step: Step, used: set[str], user: str) -> Iterator[Finding]:
-        for name in sorted(used - self.from_kernel):
+        for name in sorted(used - self.from_kernel - self.reported):
             if name in self.available:
                 definers = self.definers[name]
                 if step.id not in definers and self.ancestors[step.id].isdisjoint(definers):
@@ -78,6 +80,7 @@ class _Names:
                         rule="missing_dependency", severity="warning", message=message, step_id=step.id
                     )
             elif not self.anything_possible:
+                self.reported.add(name)
                 message = f"{user} uses `{name}`, which {self._why_missing(name, step)}"
                 yield Finding(rule="undefined_name", severity="certain", message=message, step_id=step.id)
 
@@ -116,12 +119,10 @@ def import_findings(
             package = package_for(module)
             if not any(_provides(name, module, package) for name in accounted_for):
                 accounted_for.add(_canonical(module))
-                fix = (
-                    "Use another module"
-                    if module in sys.stdlib_module_names
-                    else f"Add `%pip install {package}`"
-                )
-                message = f"`{module}` is not installed in the kernel. {fix}, or do without it."
+                fix = f"Add a step with `%pip install {package}`, or do without it."
+                if module in sys.stdlib_module_names:
+                    fix = "Use another module."
+                message = f"`{module}` is not installed in the kernel. {fix}"
                 yield Finding(rule="missing_module", severity="warning", message=message, step_id=step.id)
 
 
