@@ -15,6 +15,7 @@ CODE_NAME = re.compile(
 )
 DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datetime|datum|fecha|dob|day)(?![a-z]))|[a-z]Date|日付|日期")
 TIME_NAME = re.compile(r"(?i)time|date|stamp|epoch|created|updated|(?:^|_)(?:ts|dt|at)$")
+CODE_SHAPE = re.compile(r"0\d|\d+[eE]\d+$|\d+ \d")
 BOOLEANS = {"true", "false"}
 EXACT_IN_A_FLOAT = 15
 # 1955 to 2064, and 2000 to 2036, in a spreadsheet's count of days.
@@ -131,28 +132,17 @@ def _why_code(reading: Reading) -> str:
             return "a number would lose digits"
         if longest > EXACT_IN_A_FLOAT and reading.markers:
             return "a number would lose digits"
-    elif CODE_NAME.search(reading.name) and all(map(numbers.is_number, values)):
-        if any(re.match(r"0\d|\d+[eE]\d+$|\d+[ ,]\d", value) for value in values):
-            return "these look like codes"
-    return ""
+    is_named_so = CODE_NAME.search(reading.name) and all(map(numbers.is_number, values))
+    return "these look like codes" if is_named_so and any(map(CODE_SHAPE.match, values)) else ""
 
 
 def _settle_number(reading: Reading, number: numbers.NumberSpelling, known: set[str], separator: str) -> None:
     if len(number.decimal_marks) == 1 or reading.has_native_fractions:
         reading.decimal = number.decimal_marks[0]
     elif number.is_ambiguous:
-        guess = "," if separator == ";" and "," in number.marks else "."
-        reading.decimal = next(iter(known)) if len(known) == 1 else guess
-        # Where nothing hints at another convention, 1.234 is what it seems.
-        is_ordinary = "," not in number.marks and (known == {"."} or (not known and separator in (",", "")))
-        if not is_ordinary:
-            mark, name = (",", "comma") if "," in number.marks else (".", "point")
-            role = "the decimal mark" if mark == reading.decimal else "a thousands mark"
-            basis = "as other columns suggest" if len(known) == 1 else "which is an assumption"
-            text = f"ambiguous: the {name} could mark decimals or thousands. It is read as {role}, {basis}."
-            reading.note(text, next(value for value in reading.values if mark in value))
+        _choose_decimal_mark(reading, number, known, separator)
     reading.type = "integer" if number.is_whole(reading.values, reading.decimal) else "float"
-    reading.conversion = number.conversion(reading.decimal)
+    reading.conversion = number.conversion(reading.decimal, trim=reading.is_padded)
     if number.unit == "%":
         reading.note("the % sign is dropped, and the numbers are not divided by 100.")
     elif number.unit:
@@ -163,6 +153,27 @@ def _settle_number(reading: Reading, number: numbers.NumberSpelling, known: set[
         reading.note("holds a number that often stands for a missing value. It is kept.", min(sentinels))
     if number.is_bare and number.marks <= {reading.decimal}:
         _look_for_times(reading)
+
+
+def _choose_decimal_mark(
+    reading: Reading, number: numbers.NumberSpelling, known: set[str], separator: str
+) -> None:
+    """For a column such as 1,234 or 1.234, which is a number under either convention."""
+    mark, name = (",", "comma") if "," in number.marks else (".", "point")
+    marked = [value for value in reading.values if mark in value]
+    # Nothing that writes 870 without decimals writes 1.5 as 1.500.
+    looks_grouped = len(marked) < len(reading.values) and any(value.endswith("0") for value in marked)
+    if len(known) == 1:
+        reading.decimal, basis = min(known), "as other columns suggest"
+    else:
+        is_continental = separator == ";" and (mark == ",") != looks_grouped
+        reading.decimal, basis = "," if is_continental else ".", "which is an assumption"
+    # Where nothing hints at another convention, 1.234 is what it seems.
+    has_no_hint = known == {"."} or (not known and separator in (",", ""))
+    if mark == "," or looks_grouped or not has_no_hint:
+        role = "the decimal mark" if mark == reading.decimal else "a thousands mark"
+        text = f"ambiguous: the {name} could mark decimals or thousands. It is read as {role}, {basis}."
+        reading.note(text, marked[0])
 
 
 def _look_for_times(reading: Reading) -> None:

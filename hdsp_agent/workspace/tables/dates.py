@@ -42,6 +42,7 @@ CLOCK = re.compile(
 WEEKDAY = re.compile(
     r"(?i)(?:(?P<long>(?:mon|tues|wednes|thurs|fri|satur|sun)day)|mon|tue|wed|thu|fri|sat|sun)(,? +)"
 )
+CTIME = re.compile(r"[A-Za-z]{3} [A-Za-z]{3} +\d\d? \d\d:\d\d:\d\d( [+-]\d{4}| UTC| GMT)? \d{4}")
 PARTS = re.compile(r"(\d+|[A-Za-z]{3,})((?:[-/., 年月日년월일]|de )*)")
 # The parts of a date, by kind: Y is four digits, n one or two, M a month's name. A and B await an order.
 ORDERS = {
@@ -132,6 +133,9 @@ def _rewrites(values: Collection[str]) -> tuple[tuple[str, str], ...]:
 
 
 def _format_of(value: str) -> str | None:
+    if ctime := CTIME.fullmatch(value):
+        zone = {None: "", " UTC": " %Z", " GMT": " %Z"}.get(ctime[1], " %z")
+        return f"%a %b %d %H:%M:%S{zone} %Y"
     prefix = suffix = ""
     if weekday := WEEKDAY.match(value):
         prefix, value = ("%A" if weekday["long"] else "%a") + weekday[2], value[weekday.end() :]

@@ -2,13 +2,14 @@
 
 import csv
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import suppress
+from typing import IO
 
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.workspace.tables import source
 from hdsp_agent.workspace.tables.columns import interpret
 from hdsp_agent.workspace.tables.dialect import SEP_LINE, Dialect, fallbacks, sniff
-from hdsp_agent.workspace.tables.grid import Grid, scan
+from hdsp_agent.workspace.tables.grid import scan
 from hdsp_agent.workspace.tables.header import Row
 from hdsp_agent.workspace.tables.options import ReadOptions
 from hdsp_agent.workspace.tables.profile import Note, Profile
@@ -22,9 +23,12 @@ def profile_delimited(text: TextSource) -> Profile:
     if text.head.lstrip()[:14].lower().startswith(("<!doctype", "<html", "<?xml", "<table")):
         hint = "If a download gave a web page, download it again. For a table in a page, use pd.read_html."
         raise AgentError("not_a_table", f"{text.shown_as} holds HTML or XML, not delimited text.", hint)
-    dialect, grid = _scan_in_any_dialect(text)
+    found = _first_pass_that_fits(text)
+    dialect, grid = found.dialect, found.grid
     expression = text.expression("read_csv")
     expression.options.update(dialect.options())
+    if found.line_ends & {"\r", "\n"} == {"\r"}:
+        expression.options["lineterminator"] = "\r"  # Otherwise pandas miscounts the rows that it skips.
     options = ReadOptions(expression, grid)
     interpret(options.readings, dialect.separator)
     read_with = options.finish()
@@ -41,43 +45,50 @@ def profile_delimited(text: TextSource) -> Profile:
     return Profile.build(round(grid.rows * scale), columns, read_with, notes + options.all_notes())
 
 
-def _scan_in_any_dialect(text: TextSource) -> tuple[Dialect, Grid]:
+class Pass:
+    """One reading of the file under one dialect. Raises csv.Error if the quotes do not fit it."""
+
+    def __init__(self, text: TextSource, dialect: Dialect) -> None:
+        self.text, self.dialect = text, dialect
+        self.line_ends: set[str] = set()
+        self._size = 0
+        self._last_line = ""
+        self.grid = scan(self._rows(), text.shown_as, lambda: text.share_read == 1)
+
+    def _lines(self, stream: IO[str]) -> Iterator[str]:
+        for line in self.text.lines(stream):
+            self._size += len(line)
+            self._last_line = line
+            yield line
+        yield END
+
+    def _rows(self) -> Iterator[Row]:
+        number = 1
+        with self.text.open() as stream:
+            if SEP_LINE.match(self.text.head):
+                stream.readline()
+                yield []
+            try:
+                for row in self.dialect.rows(self._lines(stream)):
+                    if row == [END] or self._size > source.SCAN_LIMIT:
+                        return
+                    if row and row[-1].endswith(END):
+                        raise csv.Error
+                    self.line_ends.add(self._last_line[-1])
+                    yield [] if len(row) == 1 and row[0] and not row[0].strip(" \t") else row
+                    number += 1
+            except csv.Error as error:
+                raise csv.Error(f"near row {number}") from error
+
+
+def _first_pass_that_fits(text: TextSource) -> Pass:
     usual = sniff(text.head)
     try:
-        return usual, scan(_rows(text, usual), text.shown_as)
+        return Pass(text, usual)
     except csv.Error as error:
-        cause = error
+        place = str(error)
     for dialect in fallbacks(usual, text.head):
-        try:
-            return dialect, scan(_rows(text, dialect), text.shown_as)
-        except (csv.Error, AgentError):
-            continue
+        with suppress(csv.Error, AgentError):
+            return Pass(text, dialect)
     hint = 'Close the quote, and double any quotation mark inside a value ("").'
-    raise AgentError("bad_quotes", f"{text.shown_as} has a stray quotation mark {cause}.", hint)
-
-
-def _rows(text: TextSource, dialect: Dialect) -> Iterator[Row]:
-    size = number = 0
-
-    def lines(all_lines: Iterator[str]) -> Iterator[str]:
-        nonlocal size
-        for line in all_lines:
-            size += len(line)
-            yield line
-
-    with text.open() as stream:
-        rows = dialect.rows(chain(lines(text.lines(stream)), [END]))
-        if SEP_LINE.match(text.head):
-            stream.readline()
-            yield []
-        try:
-            for number, row in enumerate(rows, 1):  # noqa: B007
-                if row and row[-1].endswith(END):
-                    if row != [END]:
-                        raise csv.Error
-                    return
-                yield [] if len(row) == 1 and row[0] and not row[0].strip(" \t") else row
-                if size > source.SCAN_LIMIT:
-                    return
-        except csv.Error as error:
-            raise csv.Error(f"near row {number + 1}") from error
+    raise AgentError("bad_quotes", f"{text.shown_as} has a stray quotation mark {place}.", hint)

@@ -31,7 +31,7 @@ class Dialect:
         csv.field_size_limit(max(csv.field_size_limit(), LINE_LIMIT))
         if self.separator == " ":
             lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-        reader = csv.reader(
+        return csv.reader(
             lines,
             delimiter=self.separator,
             skipinitialspace=self.skips_spaces or self.separator == " ",
@@ -40,7 +40,6 @@ class Dialect:
             escapechar=self.escape,
             strict=self.is_strict,
         )
-        return reader
 
     def options(self) -> dict[str, object]:
         options: dict[str, object] = {}
@@ -67,7 +66,7 @@ def sniff(head: str) -> Dialect:
         return Dialect(";")
     if scores[best] < 0.5:
         for separator in RARE_SEPARATORS:
-            if _is_table_of_numbers(_sample(Dialect(separator), head)):
+            if _is_table_of_numbers(_sample(Dialect(separator), head), separator):
                 return Dialect(separator)
     return best if scores[best] else Dialect(",")
 
@@ -84,7 +83,7 @@ def _with_habits(separator: str, head: str) -> Dialect:
     unquoted = re.sub(r'"[^"]*"', '""', head[:50_000])
     spaced = len(re.findall(rf"{mark} ", unquoted))
     skips_spaces = separator != " " and spaced > 0.6 * len(re.findall(rf"{mark}[^\r\n]", unquoted))
-    single = len(re.findall(rf"(?m)(?:^|{mark} ?)'[^'\r\n]*'(?={mark}|\r?$)", unquoted))
+    single = len(re.findall(rf"(?m)(?:^|\r|{mark} ?)'[^'\r\n]*'(?={mark}|\r|$)", unquoted))
     is_single = '"' not in unquoted and single > 1 and 2 * single > 0.9 * unquoted.count("'")
     return Dialect(separator, skips_spaces, "'" if is_single else '"')
 
@@ -110,9 +109,11 @@ def _is_one_column_of_numbers(rows: list[Row]) -> bool:
     return any(len(row) > 1 for row in rows) and len(rows[0]) == 1 and all(map(form.fullmatch, values))
 
 
-def _is_table_of_numbers(rows: list[Row]) -> bool:
-    """Spaces and colons also stand inside names and times, so they need an even grid with words on top."""
+def _is_table_of_numbers(rows: list[Row], separator: str) -> bool:
+    """Spaces and colons also stand inside names and times, so they need an even grid that holds numbers."""
     if len(rows) < 2 or len({len(row) for row in rows}) > 1 or len(rows[0]) < 2:
         return False
     has_numbers = any(all(map(is_number, column[1:])) for column in zip(*rows, strict=True))
-    return has_numbers and (len(rows[0]) > 3 or not any(map(is_number, rows[0])) or "." in "".join(rows[0]))
+    if not any(map(is_number, rows[0])):
+        return has_numbers
+    return has_numbers and separator == " " and not all(is_number(" ".join(row)) for row in rows)

@@ -9,6 +9,13 @@ SERIES = "\0"
 MAX_SPELLED_OUT = 3
 
 
+class Code(str):
+    """An option's value that is written as it stands. Never made from a file's text."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 @dataclass
 class Expression:
     function: str
@@ -25,6 +32,10 @@ class Expression:
 
 def assign(conversions: dict[str, str]) -> str:
     """The method calls that apply to each named column its conversion."""
+    if "self" in conversions:  # The one name that `assign` cannot take.
+        others = {name: conversion for name, conversion in conversions.items() if name != "self"}
+        away, back = ".rename(columns={'self': '<self>'})", ".rename(columns={'<self>': 'self'})"
+        return assign(others) + away + assign({"<self>": conversions["self"]}) + back
     alike: dict[str, list[str]] = {}
     for name, conversion in conversions.items():
         alike.setdefault(conversion, []).append(name)

@@ -10,6 +10,7 @@ from hdsp_agent.workspace.tables.tally import Tally
 from hdsp_agent.workspace.tables.text_columns import TOTAL
 
 FOOTNOTE = re.compile(r"(?i)[#*©]|```|\(?\d+ rows|(?:sources?|notes?|quelle|generated|exported|end of)\b")
+LABELLED_NOTE = re.compile(r"(?i)(?:sources?|notes?|quelle):")
 SUMMARY = re.compile(r"(?i)(?:average|mean|median|count|min|max|all)\W*$")
 ROUNDING = 0.002
 
@@ -49,7 +50,7 @@ def _is_typed(counts: Counter[str]) -> bool:
 
 
 def _is_footnote(row: Row, above: list[Row], tallies: list[Tally]) -> bool:
-    if row[0].startswith("```"):
+    if row[0].startswith(("```", "\x1a")) or (len(row) < len(tallies) and LABELLED_NOTE.match(row[0])):
         return True
     if filled(row) != 1 or len(tallies) == 1:
         return False

@@ -30,6 +30,8 @@ def profile_file(path: Path, shown_as: str, *, sheet: str | None = None) -> Prof
     except PermissionError as error:
         hint = "Check its permissions, and close any program that has it open."
         raise AgentError("file_unreadable", f"{shown_as} may not be read.", hint) from error
+    except RecursionError as error:
+        raise AgentError("not_a_table", f"{shown_as} is nested too deeply.", "Flatten it first.") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         message = f"{shown_as} is damaged or cut short ({error})."
         raise AgentError("file_damaged", message, "Download or export it again.") from error

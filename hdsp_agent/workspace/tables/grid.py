@@ -1,6 +1,6 @@
-"""One pass over rows of text cells, from a delimited file or a sheet: where the table is and what it holds."""
+"""One pass over the rows of a delimited file or a sheet: where the table is, and what it holds."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 
@@ -14,7 +14,8 @@ from hdsp_agent.workspace.tables.tally import Tally
 
 HEAD_ROWS = 120
 TAIL_ROWS = 15
-BATCH_CELLS = 30_000
+BATCH_BYTES = 2_000_000
+COST_OF_CELL = 60
 MAX_SKIPPED = 200
 
 
@@ -42,9 +43,8 @@ class Grid:
         names = self.header.names
         rows = []
         for position, row in enumerate(batch, first_position):
-            if len(row) == width and row[0].strip() and row[0] != names[0]:
-                rows.append(row)
-            elif self._is_data(row, position):
+            is_usual = len(row) == width and row[0].strip() and row[0] != names[0]
+            if is_usual or self._is_data(row, position):
                 rows.append(row)
         if rows:
             columns = chain(zip_longest(*rows, fillvalue=""), [("",) * len(rows)] * width)
@@ -62,13 +62,16 @@ class Grid:
             return False
         if len(row) > width:
             if filled(row[width:]):
-                message = f"Row {position + 1} of {self.shown_as} has {len(row)} fields, but the header has {width}."
+                place = f"Row {position + 1} of {self.shown_as}"
+                message = f"{place} has {len(row)} fields, but the header has {width}."
                 hint = (
                     "Put quotes around values that hold the separator, or save each table in a file of its "
                     "own. To read the other rows, pass on_bad_lines='warn' to pd.read_csv."
                 )
                 raise AgentError("ragged_table", message, hint)
             self.has_spare_cells = True
+        if width == 1:
+            return True
         if not any(row):
             self.blank_rows += 1
             return False
@@ -79,7 +82,7 @@ class Grid:
         return True
 
 
-def scan(rows: Iterator[Row], shown_as: str) -> Grid:
+def scan(rows: Iterator[Row], shown_as: str, reached_end: Callable[[], bool]) -> Grid:
     head = list(islice(rows, HEAD_ROWS))
     while not any(map(filled, head)):
         if not (more := list(islice(rows, HEAD_ROWS))) or len(head) > 100 * HEAD_ROWS:
@@ -92,7 +95,7 @@ def scan(rows: Iterator[Row], shown_as: str) -> Grid:
 
     position, pending = header.first_data_row, head[header.first_data_row :]
     while True:
-        more = list(islice(rows, max(20, BATCH_CELLS // max(width, 15))))
+        more = list(islice(rows, _batch_size(pending[-TAIL_ROWS:], width)))
         pending += more
         ready = _before_tail(pending)
         grid.take(pending[:ready], position)
@@ -100,14 +103,22 @@ def scan(rows: Iterator[Row], shown_as: str) -> Grid:
         if not more:
             break
 
-    end, found = find_footer(pending, grid.tallies)
+    end, found = find_footer(pending, grid.tallies) if reached_end() else (len(pending), [])
     grid.take(pending[:end], position)
     if found:
         grid.has_footer = True
-        text = f"From row {position + end + 1} on is {' and '.join(found)}, left out by nrows: change it if rows are added."
+        text = (
+            f"Left out from row {position + end + 1} on: {' and '.join(found)}. "
+            "nrows must change if rows are added to the file."
+        )
         grid.notes.append(Note(text, example=" ".join(pending[end])))
     grid.notes += _notes_on_rows(grid)
     return grid
+
+
+def _batch_size(recent: list[Row], width: int) -> int:
+    longest = max((sum(map(len, row)) for row in recent), default=0)
+    return min(max(20, BATCH_BYTES // (longest + COST_OF_CELL * width)), 2000)
 
 
 def _before_tail(rows: list[Row]) -> int:

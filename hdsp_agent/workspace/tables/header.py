@@ -68,7 +68,14 @@ def find_header(rows: list[Row]) -> Header:
 def _is_comment(row: Row, rows: list[Row]) -> bool:
     if not row or not row[0].startswith(COMMENT):
         return False
-    return len(row) != len(rows[len(rows) // 2]) or (row[0].startswith(("# ", "```")) and filled(row) == 1)
+    if len(row) != len(rows[len(rows) // 2]):
+        return True
+    # "# of items" and "#id" are column names, unless names follow.
+    following, *body = [other for other in rows if filled(other) and not other[0].startswith(COMMENT)] or [[]]
+    are_names = len(following) > 1 and all(kind_of(cell) == "text" for cell in following)
+    return row[0].startswith(("# ", "```")) and (
+        filled(row) == 1 or (are_names and bool(_typed_columns(body)))
+    )
 
 
 def _typed_columns(body: list[Row]) -> dict[int, str]:
@@ -158,8 +165,16 @@ def _take_in_neighbours(header: Header, rows: list[Row], top: int, kinds: dict[i
         _join_rows(header, rows[top], below)
     elif top and (repeats or not header.names[0].strip()) and _is_group_row(rows[top - 1], header.names):
         _join_rows(header, rows[top - 1], rows[top])
-    elif names and all(kind_of(name) == "number" for name in names):
-        header.notes.append(Note("The first row is taken for column names, although they are numbers."))
+    elif _may_be_data(rows[top], rows[top + 1 :], kinds):
+        header.notes.append(Note("The first row is taken for column names, but it could be data."))
+
+
+def _may_be_data(row: Row, body: list[Row], kinds: dict[int, str]) -> bool:
+    if not kinds:
+        others = (other for other in body if other != row)
+        return any(name and name == cell for other in others for name, cell in zip(row, other, strict=False))
+    has_years = any(YEAR.fullmatch(cell.strip()) for cell in row)
+    return not has_years and any(found == kind for found, kind in _kinds_above(row, kinds))
 
 
 def _is_units(row: Row, kinds: dict[int, str]) -> bool:

@@ -95,7 +95,9 @@ def _conversion(reading: Reading, types: set[type], absent: int) -> str:
         if reading.is_code:
             reading.type, reading.notes = "float", []
             reading.note("some numbers are too long for pandas to keep every digit. Store them as strings.")
-        return reading.conversion.replace(f"pd.to_numeric({SERIES})", SERIES) if _is_serial(reading) else ""
+        if reading.date:  # 20260131, which a missing value turns into 20260131.0.
+            return reading.conversion.replace(SERIES, SERIES + ".astype('Int64').astype('string')")
+        return reading.conversion if reading.type in ("date", "datetime") else ""
     if reading.number and types == {str} and CODE_NAME.search(reading.name):
         reading.type, reading.conversion, reading.notes = "text", "", []
     elif reading.type == "boolean":
@@ -112,24 +114,17 @@ def _conversion(reading: Reading, types: set[type], absent: int) -> str:
     return "" if conversion == SERIES else conversion
 
 
-def _is_serial(reading: Reading) -> bool:
-    return reading.type in ("date", "datetime")
-
-
 def _read(text: TextSource, shape: Shape, fields: Fields, readings: list[Reading]) -> str:
     expression = text.expression("read_json")
     options = expression.options
     options.update(shape.options)
     if any(float in types for types in fields.types.values()):
         options["precise_float"] = True  # Otherwise 0.3 becomes 0.30000000000000004.
-    if shape.keys is not None or fields.is_nested:
-        options.update(typ="series", dtype=False, convert_dates=False)
-        records = str(expression) + "".join(f"[{key!r}]" for key in shape.keys or ())
-        return f"pd.json_normalize({records}{'' if shape.keys else '.tolist()'})"
+    if shape.path or fields.is_nested:
+        options.update(typ="series", dtype=False)
+        return f"pd.json_normalize({expression}{shape.path or '.tolist()'})"
     if any(_would_be_coerced(reading, fields.types[reading.name]) for reading in readings):
         options["dtype"] = False
-    if any(PANDAS_DATE_NAME.fullmatch(reading.name) for reading in readings):
-        options["convert_dates"] = False
     if shape.has_labels or any(PLAIN.fullmatch(r.name) or r.name[:1].isdigit() for r in readings):
         options["convert_axes"] = False
     return str(expression) + shape.suffix
@@ -137,6 +132,8 @@ def _read(text: TextSource, shape: Shape, fields: Fields, readings: list[Reading
 
 def _would_be_coerced(reading: Reading, types: set[type]) -> bool:
     """Left to itself, read_json makes numbers of "007" and of true, and whole numbers of 1.0."""
+    if PANDAS_DATE_NAME.fullmatch(reading.name):
+        return True
     if str in types:
         return all(map(PLAIN.fullmatch, reading.values))
     if float in types:

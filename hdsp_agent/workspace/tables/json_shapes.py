@@ -16,6 +16,7 @@ Record = dict[str, Any]
 # An object must be parsed whole, which takes about ten times its size in memory.
 MAX_DOCUMENT = 30_000_000
 CHUNK = 1_000_000
+USUAL_KEYS = {"data", "records", "items", "results", "rows", "features"}
 SPACE = re.compile(r"\s*")
 
 
@@ -23,7 +24,7 @@ SPACE = re.compile(r"\s*")
 class Shape:
     records: Iterator[Record]
     options: dict[str, object] = field(default_factory=dict)
-    keys: tuple[str, ...] | None = None  # The way from the top to the records.
+    path: str = ""  # Code that leads from the top of the file, as a Series, to the records.
     can_flatten: bool = True
     has_labels: bool = False
     suffix: str = ""
@@ -59,11 +60,11 @@ def _shape_of_object(top: Record) -> Shape:
         records = (dict(zip(top["columns"], row, strict=False)) for row in top["data"])
         return Shape(records, {"orient": "split"}, can_flatten=False)
     if arrays := dict(_arrays_of_objects(top, ())):
-        keys = max(arrays, key=lambda keys: len(arrays[keys]))
+        keys = max(arrays, key=lambda keys: (keys[-1] in USUAL_KEYS, len(arrays[keys])))
         others = [".".join(other) for other in arrays if other != keys]
         text = f"The records are those under {'.'.join(keys)!r}; the rest of the file is left out."
         text += f" There are also records under {name_some(others)}." if others else ""
-        return Shape(iter(arrays[keys]), keys=keys, notes=[Note(text)])
+        return Shape(iter(arrays[keys]), path="".join(f"[{key!r}]" for key in keys), notes=[Note(text)])
     parts = list(top.values())
     if _holds(parts, list) and len({len(part) for part in parts}) == 1:
         return Shape(
@@ -77,7 +78,9 @@ def _shape_of_object(top: Record) -> Shape:
             return Shape(records, can_flatten=False, has_labels=True, notes=[note])
         note = Note("The outer keys are taken for the index, and the inner keys for columns.")
         return Shape(iter(parts), {"orient": "index"}, can_flatten=False, has_labels=True, notes=[note])
-    return Shape(iter([top]), keys=(), notes=[Note("The file is one object, which is read as one row.")])
+    return Shape(
+        iter([top]), path=".to_dict()", notes=[Note("The file is one object, which is read as one row.")]
+    )
 
 
 def _are_columns(top: Record, labels: list[str]) -> bool:

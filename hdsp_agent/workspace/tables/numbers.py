@@ -34,6 +34,7 @@ class NumberSpelling:
     unit: str = ""
     has_odd_minus: bool = False  # −5, (5) or 5-
     has_wide_digits: bool = False
+    spaces: frozenset[str] = frozenset()  # Those beside a unit or a sign.
 
     @property
     def is_ambiguous(self) -> bool:
@@ -41,21 +42,19 @@ class NumberSpelling:
 
     @property
     def is_bare(self) -> bool:
-        return not (self.unit or self.has_odd_minus or self.has_wide_digits)
+        return not (self.unit or self.has_odd_minus or self.has_wide_digits or self.spaces)
 
-    def conversion(self, decimal: str) -> str:
-        code = SERIES + (".str.normalize('NFKC')" if self.has_wide_digits else "")
+    def conversion(self, decimal: str, trim: bool) -> str:
+        code = SERIES + ".str.strip()" * trim + ".str.normalize('NFKC')" * self.has_wide_digits
         if self.unit:
             code += f".str.replace({self.unit!r}, '')"
-        if self.unit or self.has_odd_minus or self.marks - {decimal}:
-            dropped = "".join(sorted(self.marks - {decimal}))
-            if dropped in (".", ",") and not self.unit:
-                code += f".str.replace({dropped!r}, '')"
-            elif dropped or self.unit:
-                dropped += "".join(space for space in " \xa0" if space not in dropped)
-                code += f".str.replace({f'[{dropped}]'!r}, '', regex=True)"
+        dropped = "".join(sorted((self.marks - {decimal}) | self.spaces))
+        if len(dropped) == 1:
+            code += f".str.replace({dropped!r}, '')"
+        elif dropped:
+            code += f".str.replace({f'[{dropped}]'!r}, '', regex=True)"
         if self.has_odd_minus:
-            code += r".str.replace(r'^ *[(−–]([^)]*)\)? *$|^ *(.*)- *$', r'-\1\2', regex=True)"
+            code += r".str.replace(r'^[(−–]([^)]*)\)?$|^(.*)-$', r'-\1\2', regex=True)"
         if decimal == "," and "," in self.marks:
             code += ".str.replace(',', '.')"
         return f"pd.to_numeric({code})"
@@ -76,7 +75,8 @@ def find_spelling(values: Collection[str]) -> NumberSpelling | None:
 
 
 def _decorated_spelling(values: Collection[str]) -> NumberSpelling | None:
-    digits, units = [], set()
+    digits: list[str] = []
+    units: set[str] = set()
     odd_minus = wide = False
     for value in values:
         if re.search("[０-９]", value):
@@ -98,7 +98,8 @@ def _decorated_spelling(values: Collection[str]) -> NumberSpelling | None:
     if not decimal_marks or len(units) > 1:
         return None
     marks = frozenset(".," + SPACES) & set("".join(digits))
-    return NumberSpelling(decimal_marks, marks, "".join(units), odd_minus, wide)
+    spaces = frozenset(filter(str.isspace, set("".join(values))))
+    return NumberSpelling(decimal_marks, marks, "".join(units), odd_minus, wide, spaces)
 
 
 def is_number(value: str) -> bool:

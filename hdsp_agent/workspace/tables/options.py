@@ -5,7 +5,7 @@ from collections import Counter
 
 from hdsp_agent.workspace.tables import dates
 from hdsp_agent.workspace.tables.columns import Reading
-from hdsp_agent.workspace.tables.expression import Expression, assign
+from hdsp_agent.workspace.tables.expression import Code, Expression, assign
 from hdsp_agent.workspace.tables.grid import Grid
 from hdsp_agent.workspace.tables.missing import PANDAS_MARKERS
 from hdsp_agent.workspace.tables.numbers import NumberSpelling
@@ -36,12 +36,12 @@ class ReadOptions:
         self.readings = [Reading(final[index], grid.tallies[index]) for index in self.positions]
         self.keys = dict(zip(final, final if self.gives_names or final != tidy else written, strict=True))
 
-    def finish(self, *, native_dates: frozenset[str] = frozenset()) -> str:
+    def finish(self) -> str:
         """Write the expression, once the readings are interpreted."""
         self._choose_rows()
         self._choose_columns()
         is_csv = self.expression.function == "read_csv"
-        handled = self._number_marks(is_csv) | (self._parse_dates() if is_csv else native_dates)
+        handled = self._number_marks(is_csv) | (self._parse_dates() if is_csv else set())
         converted = {r.name: r.conversion for r in self.readings if r.conversion and r.name not in handled}
         as_text = [r.name for r in self.readings if self._needs_text_type(r, r.name in converted)]
         if as_text:
@@ -77,10 +77,17 @@ class ReadOptions:
         grid, header = self.grid, self.grid.header
         skipped = [row for row in range(header.first_data_row) if self.gives_names or row != header.row]
         skipped += grid.skipped
-        if skipped:
-            self.options["skiprows"] = len(skipped) if skipped[-1] == len(skipped) - 1 else skipped
+        leading = sum(row == index for index, row in enumerate(skipped))
+        if leading == len(skipped) > 0:
+            self.options["skiprows"] = leading
+        elif skipped:
+            brief = Code(f"[*range({leading}), {', '.join(map(str, skipped[leading:]))}]")
+            self.options["skiprows"] = min(skipped, brief, key=lambda value: len(repr(value)))
         if self.gives_names:
-            self.options.update(header=None, names=[reading.name for reading in self.readings])
+            names = [reading.name for reading in self.readings]
+            is_numbered = names == [f"column_{n + 1}" for n in range(len(names))] and len(names) > 4
+            numbered = Code(f"[f'column_{{n + 1}}' for n in range({len(names)})]")
+            self.options.update(header=None, names=numbered if is_numbered else names)
         if grid.has_footer:
             self.options["nrows"] = grid.rows + grid.blank_rows
 

@@ -71,7 +71,7 @@ def _columns(footer: Struct, rows: int) -> tuple[list[Column], list[Note]]:
     elements = iter(rest)
     columns, notes, leaf = [], [], 0
     for _ in range(root.get(CHILDREN, 0)):
-        element = next(elements, {})
+        element: Struct = next(elements, {})
         name, kind = element[NAME].decode(), _type(element)
         nulls = rows if kind == "empty" else None if kind == "nested" else _nulls(footer, element, leaf)
         leaf += _leaves(element, elements)

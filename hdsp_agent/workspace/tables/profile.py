@@ -35,7 +35,7 @@ class Profile(Data):
     rows: int
     columns: list[Column]
     read_with: str
-    notes: list[str] = []
+    notes: list[str]
     notes_without_values: list[str] = Field(default=[], exclude=True)
 
     @classmethod

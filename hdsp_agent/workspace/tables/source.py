@@ -44,6 +44,10 @@ class TextSource:
             self.head = text.read(HEAD_SIZE)
         if not self.head.strip():
             raise empty_file(shown_as)
+        if self.head.startswith("version https://git-lfs"):
+            raise AgentError(
+                "not_a_table", f"{shown_as} is a Git LFS pointer, not the data.", "Run `git lfs pull`."
+            )
         if len(CONTROL.findall(self.head)) > 2 + len(self.head) / 25:
             hint = "Save it as CSV, xlsx, Parquet or JSON, or read it with the library that wrote it."
             raise AgentError("not_a_table", f"{shown_as} is a binary file of a kind that is not known.", hint)
@@ -54,7 +58,7 @@ class TextSource:
         with self._unpacked() as (raw, stream):
             text = io.TextIOWrapper(stream, self.encoding, errors="replace", newline="")
             yield text
-            self.share_read = min(1.0, raw.tell() / self.path.stat().st_size) if text.read(1) else 1.0
+            self.share_read = min(0.999, raw.tell() / self.path.stat().st_size) if text.read(1) else 1.0
 
     def lines(self, text: IO[str]) -> Iterator[str]:
         while line := text.readline(LINE_LIMIT):

@@ -10,6 +10,7 @@ from hdsp_agent.workspace.tables.expression import SERIES
 Remark = tuple[str, str]  # The text, and a value that shows it.
 
 LABEL_LENGTH = 100
+MAX_LABELS = 50
 MOSTLY = 0.75
 TOTAL = re.compile(
     r"(?i)\W*(?:(?:grand |sub-?)?total[esi]?|totaal|totalt|sum|summe|suma|somme|gesamt(?:summe|ergebnis)?"
@@ -17,7 +18,8 @@ TOTAL = re.compile(
 )
 ODDITIES = {
     "holds no-break or invisible spaces, which do not match ordinary ones.": "[\xa0\u202f\u200b\ufeff]",
-    "holds control characters.": "[\x00-\x08\x0e-\x1f]",
+    "holds NUL characters, at which some versions of pandas cut a value short.": "\x00",
+    "holds control characters.": "[\x01-\x08\x0e-\x1f]",
     "holds text that was garbled by a wrong encoding before this file was saved.": "Ã[\x80-\xbf]|â€",
 }
 
@@ -42,9 +44,14 @@ def markers_in_text(found: set[str], values: list[str], in_use: set[str]) -> tup
 def tidy(counts: Mapping[str, int]) -> tuple[str, list[Remark]]:
     """The conversion that removes differences which nobody can see."""
     steps, remarks = "", []
-    if any(value != value.strip() for value in counts) and max(map(len, counts)) <= LABEL_LENGTH:
-        steps += ".str.strip()"
-        remarks.append(("spaces around values are removed.", ""))
+    if padded := [value for value in counts if value != value.strip()]:
+        splits_a_value = any(value.strip() in counts for value in padded)
+        are_labels = len(counts) <= MAX_LABELS or splits_a_value or len(padded) > len(counts) / 2
+        if are_labels and max(map(len, counts)) <= LABEL_LENGTH:
+            steps += ".str.strip()"
+            remarks.append(("spaces around values are removed.", ""))
+        else:
+            remarks.append(("some values begin or end with spaces, which are kept.", ""))
     if not all(unicodedata.is_normalized("NFC", value) for value in counts):
         steps += ".str.normalize('NFC')"
         remarks.append(("accents stored as separate characters are joined to their letters.", ""))

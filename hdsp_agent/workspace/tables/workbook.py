@@ -22,7 +22,6 @@ from hdsp_agent.workspace.tables.profile import Note, Profile, name_some
 MAX_UNPACKED = 500_000_000
 MAX_CELLS = 20_000_000
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
-USUAL_ENGINES = {".xlsx": "openpyxl", ".xlsm": "openpyxl", ".xls": "xlrd"}
 
 
 def profile_workbook(path: Path, shown_as: str, sheet_name: str | None) -> Profile:
@@ -44,15 +43,17 @@ def profile_workbook(path: Path, shown_as: str, sheet_name: str | None) -> Profi
         expression.options["sheet_name"] = sheet.name
         others = name_some([name for name in names if name != sheet.name], 30)
         notes.insert(0, Note(f"This is the sheet {sheet.name!r}. The workbook also has {others}."))
-    engine = USUAL_ENGINES.get(path.suffix.lower())
-    if not (engine and find_spec(engine)):
-        expression.options["engine"] = "calamine"
+    # Named always, as pandas warns that its default will change. calamine is installed with this package.
+    is_xlsx = path.suffix.lower() in (".xlsx", ".xlsm") and zipfile.is_zipfile(path)
+    expression.options["engine"] = "openpyxl" if is_xlsx and find_spec("openpyxl") else "calamine"
     return _profile_sheet(sheet, expression, notes)
 
 
 def _profile_sheet(sheet: CalamineSheet, expression: Expression, notes: list[Note]) -> Profile:
     grid = scan(
-        ([*map(_as_text, row)] for row in _rows(sheet)), f"The sheet {sheet.name!r} of {expression.path}"
+        ([*map(_as_text, row)] for row in _rows(sheet)),
+        f"The sheet {sheet.name!r} of {expression.path}",
+        lambda: True,
     )
     stored: defaultdict[int, set[type]] = defaultdict(set)
     stop = grid.header.first_data_row + grid.rows + grid.blank_rows + len(grid.skipped)
@@ -143,7 +144,7 @@ def _look_inside(path: Path, shown_as: str) -> list[Note]:
     notes = [
         Note("Cells of the workbook that show an error, such as #DIV/0!, are read as missing.")
     ] * has_errors
-    text = "Some formulas have no saved result and are read as missing. Saving in a spreadsheet program adds them."
+    text = "Some formulas have no saved result and are read as missing. Recalculate and save the workbook."
     return notes + [Note(text)] * has_bare_formulas
 
 
