@@ -3,6 +3,8 @@
 import asyncio
 from typing import Any
 
+from pydantic import Field
+
 from hdsp_agent.kernel import shipping
 from hdsp_agent.kernel.executor import Executor
 from hdsp_agent.protocol.base import Data
@@ -20,9 +22,9 @@ class KernelIdentity(Data):
 
 
 class StepEvidence(Data):
-    checks: list[CheckResult] = []
-    data_changes: list[DataChange] = []
-    changed: list[str] = []
+    checks: list[CheckResult] = Field(default_factory=list)
+    data_changes: list[DataChange] = Field(default_factory=list)
+    changed: list[str] = Field(default_factory=list)
     """The variables that the step created, rebound, changed in place or deleted."""
 
 

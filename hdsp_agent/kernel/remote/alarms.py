@@ -6,12 +6,23 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .lineage import JOINS, SELECT_COLUMNS, SELECT_ROWS, Lineage
+from .lineage import JOINS, SELECT_COLUMNS, SELECT_ROWS, SET_COLUMN, Lineage
 from .showing import label
 
 LARGE_LOSS = 0.5
 KEEP_ROWS = {
-    *(SELECT_COLUMNS, "loc", "assign", "astype", "cast", "clone", "collect", "convert_dtypes", "copy"),
+    *(
+        SELECT_COLUMNS,
+        SET_COLUMN,
+        "loc",
+        "assign",
+        "astype",
+        "cast",
+        "clone",
+        "collect",
+        "convert_dtypes",
+        "copy",
+    ),
     *("fill_null", "fillna", "lazy", "rename", "replace", "reset_index", "round", "select", "select_dtypes"),
     *("set_index", "sort", "sort_index", "sort_values", "with_columns", "drop"),
 }
@@ -48,7 +59,7 @@ def about_rows(
         if _multiplied(name, before, after, lineage, rows_of):
             return [f"A join multiplied the rows of {name}, from {before:,} to {after:,}: its keys repeat."]
         return []
-    deliberate = len(joins) < len(lineage.joins) or any(join.deliberate for join in joins)
+    deliberate = len(joins) < len(lineage.joins) or any(join.filters for join in joins)
     if (
         0 < after <= before * (1 - LARGE_LOSS)
         and only_these
@@ -70,7 +81,7 @@ def _multiplied(name: str, before: int, after: int, lineage: Lineage, rows_of: C
     expected = before
     for join in lineage.joins:
         right = rows_of(join.right) if join.right else 0
-        if join.how == "cross" or join.deliberate or (join.how in ("outer", "full", "right") and not right):
+        if join.how == "cross" or join.validated or (join.how in ("outer", "full", "right") and not right):
             return False
         if join.how in ("outer", "full"):
             expected += right

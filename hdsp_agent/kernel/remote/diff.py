@@ -9,7 +9,7 @@ from typing import Any
 
 from . import alarms
 from .alarms import Facts
-from .lineage import JOINS, Lineage, trace
+from .lineage import JOINS, Lineage, may_coerce, trace
 from .namespace import shell
 from .showing import label, shorten
 from .tables import as_table, is_frame, is_lazy_table
@@ -41,6 +41,7 @@ class FrameWatch:
         mentioned = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & before.keys()
         frames = {name for name in mentioned if type(before[name]) is Facts or is_frame(before[name])}
         self._lineages = trace(tree, frames)
+        self._may_coerce = may_coerce(tree)
         self._as_loaded: dict[str, Facts | None] = {}
 
     @staticmethod
@@ -50,9 +51,7 @@ class FrameWatch:
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         """Look at a frame just after the statement that loads it, if the same cell goes on to work on it."""
-        derived = [
-            item for item in self._lineages.values() if item.loaded and (item.operations or item.coerced)
-        ]
+        derived = [item for item in self._lineages.values() if item.loaded and item.operations]
         namespace, run_code = shell().user_ns, shell().run_code
         waiting = {item.source: namespace.get(item.source) for item in derived if item.source}
 
@@ -110,16 +109,23 @@ class FrameWatch:
         self, name: str, before: Facts, after: Facts, lineage: Lineage, now: dict[str, Any]
     ) -> list[str]:
         def rows_of(other: str) -> int:
-            value: Any = self._before.get(other) if other == name else now.get(other, self._before.get(other))
-            return len(value) if is_frame(value) and not is_lazy_table(value) else 0
+            # We cannot tell if the join came before or after a change, and the larger size is the safer.
+            return max(_rows(self._before.get(other)), 0 if other == name else _rows(now.get(other)))
 
         if before.rows is None or after.rows is None:
             return []
-        inherited = (
-            lineage.parent not in (None, name, lineage.source) and rows_of(str(lineage.parent)) == after.rows
+        parent = None if lineage.parent in (None, name, lineage.source) else now.get(str(lineage.parent))
+        inherited = parent is not None and _rows(parent) == after.rows  # The parent has had the warning.
+        nulls = alarms.about_nulls(name, before, after, lineage) if self._may_coerce else []
+        return (
+            nulls if inherited else alarms.about_rows(name, before.rows, after.rows, lineage, rows_of) + nulls
         )
-        rows = [] if inherited else alarms.about_rows(name, before.rows, after.rows, lineage, rows_of)
-        return rows + alarms.about_nulls(name, before, after, lineage)
+
+
+def _rows(value: Any) -> int:
+    if type(value) is Facts:
+        return value.rows or 0
+    return len(value) if is_frame(value) and not is_lazy_table(value) else 0
 
 
 def _first(items: Any) -> Any:

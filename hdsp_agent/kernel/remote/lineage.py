@@ -14,14 +14,17 @@ COERCIONS = {"to_numeric", "to_datetime", "to_timedelta", "to_date", "strptime",
 MODULE_FUNCTIONS = {"merge", "merge_asof", "get_dummies", "concat"}
 SELECT_ROWS = "[rows]"
 SELECT_COLUMNS = "[columns]"
+SET_COLUMN = "[column] ="
 
 
 @dataclass(frozen=True)
 class Join:
     right: str | None
     how: str
-    deliberate: bool
-    """The code states the cardinality, or picks rows from the other side."""
+    validated: bool
+    """The code states the cardinality that it expects."""
+    filters: bool
+    """The other side is a choice of rows, so losing the rest is the point."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ def _join(call: ast.Call, other: ast.expr) -> Join:
     right, operations, _ = _chain(other)
     how = _keyword(call, "how") or next((a.value for a in call.args[1:] if isinstance(a, ast.Constant)), "")
     picks_rows = bool({SELECT_ROWS, "query", "filter", "head", "nlargest"} & set(operations))
-    return Join(right, str(how), picks_rows or _keyword(call, "validate") is not None)
+    return Join(right, str(how), _keyword(call, "validate") is not None, picks_rows)
 
 
 def _statements(body: list[Any]) -> Iterator[ast.stmt]:
@@ -107,7 +110,8 @@ def _column_read(value: ast.expr) -> Any:
     if called_name(value) == "map" and value.args and isinstance(value.args[0], ast.Lambda):
         return None
     keys = [node.slice for node in ast.walk(value) if isinstance(node, ast.Subscript)]
-    columns = {key.value for key in keys if isinstance(key, ast.Constant)}
+    columns: set[Any] = {key.value for key in keys if isinstance(key, ast.Constant)}
+    columns.update(argument.attr for argument in value.args if isinstance(argument, ast.Attribute))
     return columns.pop() if len(columns) == 1 else None
 
 
@@ -139,8 +143,21 @@ class _Tracer:
     def assign_column(self, target: ast.Subscript, value: ast.expr) -> None:
         name = getattr(target.value, "id", None)
         base, column = self._of(name), _column_read(value)
-        if name and base and column is not None and isinstance(target.slice, ast.Constant):
-            self.lineages[name] = replace(base, coerced={**base.coerced, target.slice.value: column})
+        if name and base:
+            known = column is not None and isinstance(target.slice, ast.Constant)
+            coerced = {**base.coerced, ast.literal_eval(target.slice): column} if known else base.coerced
+            self.lineages[name] = replace(base, operations=(*base.operations, SET_COLUMN), coerced=coerced)
+
+
+def may_coerce(tree: ast.Module) -> bool:
+    """Whether anything in the code could make nulls that it does not ask for by name."""
+    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return any(
+        _keyword(call, "errors") == "coerce"
+        or _keyword(call, "strict") is False
+        or called_name(call) in ("map", "apply", "extract")
+        for call in calls
+    )
 
 
 def trace(tree: ast.Module, frames: set[str]) -> dict[str, Lineage]:

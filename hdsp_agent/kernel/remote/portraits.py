@@ -124,7 +124,7 @@ def _details(value: Any, brief: Brief) -> list[str]:
 
 
 def _database_tables(connection: Any) -> dict[str, list[str]]:
-    """Read from the catalogue alone. A SQLAlchemy engine would have to connect, so it tells only what it is."""
+    """From the catalogue alone. A SQLAlchemy engine would have to connect, so it only names its database."""
     if type(connection).__name__ == "Engine":
         return {connection.name: [str(connection.url.database)]}
     query = "select table_name, column_name, data_type from information_schema.columns limit 500"

@@ -1,4 +1,4 @@
-"""Short texts for values, which are safe to compute: bounded in size and time, and never a lazy frame's rows."""
+"""Short texts for values, bounded in size and in time, which never compute a lazy frame."""
 
 from __future__ import annotations
 

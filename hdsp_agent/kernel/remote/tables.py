@@ -1,4 +1,4 @@
-"""One view of the tables of every library. A lazy table gives its columns and types, and is never computed."""
+"""One view of every library's tables. A lazy one gives its columns and types, and is never computed."""
 
 from __future__ import annotations
 
