@@ -88,10 +88,10 @@ def report(notebooks, results):
     failed = {
         number for number, notebook in enumerate(notebooks) if any(c["failed"] for c in notebook["cells"])
     }
+    print(f"Notebooks with a failed cell: {len(failed)}, with a certain finding: {len(failed & warned)}")
     print(
-        f"Notebooks with a failed cell: {len(failed)}, of which {len(failed & warned)} were called certain to fail"
+        f"Notebooks without: {len(notebooks) - len(failed)}, with a certain finding: {len(warned - failed)}"
     )
-    print(f"Notebooks without: {len(notebooks) - len(failed)}, of which {len(warned - failed)} were")
     ruff = undefined_for_ruff(notebooks)
     print(f"Undefined names: {len(undefined & ruff)} found by both the gate and Ruff")
     print(f"  only by the gate: {sorted(undefined - ruff)}\n  only by Ruff: {sorted(ruff - undefined)}")

@@ -147,18 +147,22 @@ checks = st.just(Check(kind="figure")) | st.builds(
     st.sampled_from(sorted(CHECK_ARGUMENT)),
     texts.filter(str.strip),
 )
+step_fields = {
+    "id": texts.filter(bool),
+    "description": texts,
+    "type": st.sampled_from(get_args(StepType)),
+    "depends_on": st.none() | st.lists(texts, max_size=2),
+    "files": st.lists(texts, max_size=2),
+    "expected": texts,
+    "note": texts,
+    "cell_id": st.none() | texts,
+    "checks": st.lists(checks, max_size=2),
+}
 steps = st.builds(
     lambda action, source, **fields: Step(**{action: source}, **fields),
     st.sampled_from(["code", "command"]),
     sources,
-    id=texts.filter(bool),
-    description=texts,
-    type=st.sampled_from(get_args(StepType)),
-    depends_on=st.none() | st.lists(texts, max_size=2),
-    files=st.lists(texts, max_size=2),
-    expected=texts,
-    note=texts,
-    checks=st.lists(checks, max_size=2),
+    **step_fields,
 )
 plans = st.builds(
     Plan,
@@ -168,6 +172,10 @@ plans = st.builds(
     assumptions=st.lists(texts, max_size=2),
     steps=st.lists(steps, min_size=1, max_size=3),
 )
+
+
+def test_the_round_trip_covers_every_field_of_a_step():
+    assert {*step_fields, "code", "command"} == set(Step.model_fields)
 
 
 @settings(derandomize=True, max_examples=120, deadline=None)

@@ -94,7 +94,8 @@ def read_call(call: Call, effects: Effects) -> None:
 
 
 def _removes(call: Call, effects: Effects) -> None:
-    if call.name in DELETERS or call.name.endswith(("fs.rm", "FileSystem().rm", "Path.unlink")):
+    # `rmtree` is telling under any alias, even one from a cell that was not read.
+    if call.name in DELETERS or call.name.endswith(("rmtree", "fs.rm", "FileSystem().rm", "Path.unlink")):
         for path in call.texts(0, *PATH_KEYWORDS) or [UNKNOWN]:
             effects.delete(path)
     elif call.method in ("unlink", "rmdir"):

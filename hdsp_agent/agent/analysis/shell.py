@@ -8,7 +8,7 @@ from itertools import islice, product, takewhile
 from hdsp_agent.agent.analysis.effects import UNKNOWN, Effects
 from hdsp_agent.agent.analysis.programs import DATABASE_CLIENTS, RULES, operands, option
 from hdsp_agent.agent.analysis.r import read_r
-from hdsp_agent.agent.analysis.shell_syntax import VARIABLE, Command, split_commands
+from hdsp_agent.agent.analysis.shell_syntax import SPLITS, VARIABLE, Command, split_commands
 
 SHELLS = {"bash", "sh", "zsh", "dash", "ksh"}
 KEYWORDS = {"if", "then", "elif", "else", "while", "until", "do", "!", "{", "export", "local", "readonly"}
@@ -39,7 +39,9 @@ NEVER_READS = {
 }
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 BRACES = re.compile(r"\{([^{}\s]*(?:,|\.\.)[^{}\s]*)\}")
+MAX_NESTED_SHELLS = 5
 MAX_VARIANTS = 64
+MAX_WORD_LENGTH = 100_000
 
 
 class ShellReader:
@@ -90,7 +92,7 @@ class ShellReader:
         words = command.words[2:] if command.words[:1] == ["function"] else command.words
         while words and (words[0] in KEYWORDS or ASSIGNMENT.fullmatch(words[0])):
             if assignment := ASSIGNMENT.fullmatch(words[0]):
-                self.variables[assignment[1]] = self._expand([assignment[2]])
+                self.variables[assignment[1]] = self._expand([assignment[2].replace(SPLITS, "")])
             words = words[1:]
         match words:
             case ["for", name, "in", *values]:
@@ -104,11 +106,14 @@ class ShellReader:
         """A variable with several possible values, like `{a,b}`, gives one word for each."""
         expanded = []
         for word in words:
-            parts = VARIABLE.split(word)
+            parts = VARIABLE.split(word.replace(SPLITS, ""))
             choices = [self.variables.get(p, [UNKNOWN]) if i % 2 else [p] for i, p in enumerate(parts)]
             variants = ["".join(variant) for variant in islice(product(*choices), MAX_VARIANTS + 1)]
             for text in variants if len(variants) <= MAX_VARIANTS else [UNKNOWN]:
-                expanded += _expand_braces(text) if len(text) < 100_000 else [UNKNOWN]
+                if len(text) > MAX_WORD_LENGTH:
+                    expanded.append(UNKNOWN)
+                else:
+                    expanded += text.split() if SPLITS in word and " " in text else _expand_braces(text)
         return expanded
 
     def _launch(self, program: str, arguments: list[str], command: Command) -> None:
@@ -145,7 +150,7 @@ class ShellReader:
             script = self._input_of(command)
             if command.piped_from and {"curl", "wget"} & set(command.piped_from.words):
                 self.effects.add("install", "", "Runs a script from the internet")
-        if not script or self.depth > 5:
+        if not script or self.depth >= MAX_NESTED_SHELLS:
             return
         if program == "python":
             self.read_python(script)
@@ -170,7 +175,7 @@ class ShellReader:
         source = command.piped_from
         if source and source.words[:1] in (["echo"], ["printf"]):
             return " ".join(self._expand(source.words[1:]))
-        return command.stdin or (source.stdin if source else "")
+        return " ".join(self._expand([command.stdin or (source.stdin if source else "")]))
 
 
 def _program_name(word: str) -> str:

@@ -10,6 +10,8 @@ from hdsp_agent.agent.analysis.effects import SCRATCH, UNKNOWN
 
 VARIABLE = re.compile("\ue002(\\w+)\ue003")
 """How a `$name` appears in a word, so that it differs from a quoted dollar sign."""
+SPLITS = "\ue004"
+"""Marks a word with an unquoted variable, whose value the shell splits at spaces."""
 
 BLANK = re.compile(r"(?:[ \t\r]|\\\r?\n)+|#[^\n]*")
 REDIRECT = re.compile(r"(?:\d*|&)(>>|>\||>&|>|<<<|<<-?|<&|<)(?!\()[ \t]*")
@@ -115,6 +117,7 @@ class _Scanner:
             elif dollar := self._take(DOLLAR):
                 name = dollar[1] or dollar[2]
                 word += f"\ue002{name}\ue003" if name else UNKNOWN
+                word += "" if quote else SPLITS
                 continue
             elif not quote and char in " \t\r\n;&|()<>`":
                 break

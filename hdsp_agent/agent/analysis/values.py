@@ -26,7 +26,7 @@ FOLDERS = {
     "os.getcwd": ".",
     "pathlib.Path.cwd": ".",
     "pathlib.Path.home": "~",
-    "tempfile.gettempdir": UNKNOWN,
+    "tempfile.gettempdir": "/tmp",
 }
 ATTRIBUTE_TEXTS = {
     "sys.stdout": SCRATCH,
@@ -185,6 +185,8 @@ def _method_result(owner: Value, method: str, arguments: list[Value]) -> Value |
             return combine(lambda path, new: _join_paths(posixpath.dirname(path), new), [owner, name], PATH)
         case "replace", [old, new] if UNKNOWN not in "".join(old.texts):
             return combine(_replace, [owner, old, new])
+        case "split", [Value(texts=(separator,))] if separator not in ("", UNKNOWN):
+            return Value(_limited(part for text in owner.texts for part in text.split(separator)))
         case "format", _:
             return combine(lambda text: re.sub(r"\{[^{}]*\}", UNKNOWN, text), [owner])
     return None

@@ -9,6 +9,7 @@ STEP_PARTS = {
     "checks": ("checks",),
     "dependencies": ("depends_on",),
     "files": ("files",),
+    "the cell that it replaces": ("cell_id",),
     "type": ("type",),
     "wording": ("description", "expected"),
     "note": ("note",),

@@ -16,7 +16,9 @@ HEADING = re.compile(r"(#{1,2})(?:[ \t]+(.*))?")
 FENCE = re.compile(r"([ \t]*)(`{3,}(?=[^`]*$)|~{3,})(.*)")
 BULLET = re.compile(r"(?:[-*+]|\d+[.)])(?:[ \t]+(.*))?")
 CHECKBOX = re.compile(r"\[[ xX]?\](?:[ \t]+(.*))?")
-FIELD = re.compile(r"\**(type|depends on|files?|expected|note|checks?)\**:\**[ \t]*(.*)", re.IGNORECASE)
+FIELD = re.compile(
+    r"\**(type|depends on|replaces cell|files?|expected|note|checks?)\**:\**[ \t]*(.*)", re.IGNORECASE
+)
 SHELL_TAGS = {"sh", "bash", "shell", "zsh", "console"}
 LIST_SECTIONS = {"decisions": "assumptions", "assumptions": "assumptions", "risks": "risks"}
 STEP_HINT = "Start a step with `- [ ] What it does`."
@@ -164,6 +166,8 @@ class _Reader:
         elif label == "depends on":
             names = [] if value.lower() in ("nothing", "none") else _items(value)
             fields["depends_on"] = [*fields.get("depends_on", []), *names]
+        elif label == "replaces cell":
+            fields["cell_id"] = next(iter(_items(value)), None)
         elif label.startswith("file"):
             fields["files"] = [*fields.get("files", []), *_items(value)]
         else:
