@@ -10,9 +10,10 @@ from hdsp_agent.editing.elision import check_rewrite
 from hdsp_agent.editing.exact import replace_exactly
 from hdsp_agent.editing.formats import BOM, parse_edits
 from hdsp_agent.editing.gutter import without_line_numbers
-from hdsp_agent.editing.lines import Document, Splice, split_lines, substance
-from hdsp_agent.editing.loose import closest, same_indentation, same_substance
+from hdsp_agent.editing.lines import Document, Splice, overlap, substance, substances
+from hdsp_agent.editing.loose import Match, closest, same_indentation, same_substance
 from hdsp_agent.editing.merge import merge
+from hdsp_agent.editing.siblings import quotes_a_sibling
 
 Edits = str | Sequence[Edit | Mapping[str, object]]
 
@@ -75,59 +76,71 @@ def _replace_inexactly(document: Document, hunk: Hunk) -> list[Splice]:
         raise refusals.not_found(document, None)
     unnumbered = without_line_numbers(hunk)
     readings = [
-        (reading, quoted, closest(document, quoted, matches))
+        (reading, closest(document, reading.quoted, matches))
         for reading in [hunk, *unnumbered]
-        if (matches := same_substance(document, quoted := split_lines(reading.search)))
+        if (matches := same_substance(document, reading.quoted))
     ]
     if not readings:
         return [_replace_similar(document, unnumbered[0] if unnumbered else hunk)]
-    hunk, quoted, matches = max(readings, key=lambda found: same_indentation(document, found[1], found[2][0]))
+    hunk, matches = max(readings, key=lambda found: same_indentation(document, found[0].quoted, found[1][0]))
+    repeats = _repeats(document, hunk)
     splices: list[Splice] = []
     for option in choose(document, hunk, [match.span for match in matches]):
-        if not splices or matches[option].span.start >= splices[-1].stop:
-            _refuse_repeat(document, hunk, matches[option].span)
-            splices.append(merge(document, matches[option], quoted, split_lines(hunk.replace)))
+        span = matches[option].span
+        if any(done.start <= span.start and span.stop <= done.stop for done in repeats):
+            raise refusals.already_there(span.start)
+        if not splices or span.start >= splices[-1].stop:
+            splices.append(merge(document, matches[option], hunk.quoted, hunk.replacement))
     return splices
 
 
+def _repeats(document: Document, hunk: Hunk) -> list[range]:
+    """Where the replacement is already, if it brings any words of its own."""
+    added = set(substances(hunk.replacement)) - set(substances(hunk.quoted))
+    if not any(character.isalnum() for line in added for character in line):
+        return []
+    return [match.span for match in same_substance(document, hunk.replacement)]
+
+
 def _replace_similar(document: Document, hunk: Hunk) -> Splice:
-    quoted = split_lines(hunk.search)
-    ranked = similar.resemblances(document, quoted, hunk.line)
-    nearest = ranked[0].match.span if ranked else None
+    ranked = similar.resemblances(document, hunk.quoted, hunk.line)
+    nearest = ranked[0].match if ranked else None
     _refuse_if_done(document, hunk, nearest)
-    matches = similar.contenders(ranked)
+    matches = similar.contenders(document, hunk.quoted, ranked)
     if not matches or hunk.all:
-        raise refusals.not_found(document, nearest)
+        raise refusals.not_found(document, nearest.span if nearest else None)
     match = matches[choose(document, hunk, [match.span for match in matches], alike=True)[0]]
-    splice = merge(document, match, quoted, split_lines(hunk.replace))
-    if similar.names_another_place(document, quoted, match):
+    splice = merge(document, match, hunk.quoted, hunk.replacement)
+    if quotes_a_sibling(document, hunk.quoted, match):
         raise refusals.not_found(document, match.span)
-    if [line for line, _ in splice.lines] == document.lines[splice.start : splice.stop]:
+    if (
+        hunk.search != hunk.replace
+        and [line for line, _ in splice.lines] == document.lines[splice.start : splice.stop]
+    ):
         raise refusals.already_there(splice.start)
     return splice
 
 
-def _says(text: str) -> list[str]:
-    return [said for line in split_lines(text) if (said := substance(line))]
-
-
-def _refuse_repeat(document: Document, hunk: Hunk, span: range) -> None:
-    """The search text matches, but only as a part of the replacement, which is there already."""
-    added = [said for said in _says(hunk.replace) if said not in _says(hunk.search)]
-    if any(character.isalnum() for character in "".join(added)):
-        for done in same_substance(document, split_lines(hunk.replace)):
-            if done.span.start <= span.start and span.stop <= done.span.stop:
-                raise refusals.already_there(done.span.start)
-
-
-def _refuse_if_done(document: Document, hunk: Hunk, nearest: range | None) -> None:
+def _refuse_if_done(document: Document, hunk: Hunk, nearest: Match | None) -> None:
     """The search text is gone. Is that because the replacement has taken its place?"""
-    done = [match.span for match in same_substance(document, split_lines(hunk.replace))]
-    here = [span for span in done if nearest and span.start < nearest.stop and nearest.start < span.stop]
-    # What is left by a deletion is there before the edit too, and a short line could be anywhere.
-    adds = not set(_says(hunk.replace)) <= set(_says(hunk.search))
-    if adds and (here or len(done) == 1):
-        raise refusals.already_there((here or done)[0].start)
+    done = _repeats(document, hunk)
+    if nearest:
+        unplaced = [line for line, place in zip(hunk.quoted, nearest.places, strict=True) if place is None]
+        # What a deletion leaves was there before it too, so the deleted lines must be gone as well.
+        if (
+            set()
+            < set(substances(hunk.quoted)) - set(substances(hunk.replacement))
+            <= set(substances(unplaced))
+        ):
+            done = [match.span for match in same_substance(document, hunk.replacement)]
+        if here := [span for span in done if overlap(span, nearest.span)]:
+            raise refusals.already_there(here[0].start)
     fragment = hunk.replace.strip()
-    if adds and not done and nearest is None and len(fragment) > 3 and document.flat.count(fragment) == 1:
-        raise refusals.already_there(document.flat.count("\n", 0, document.flat.index(fragment)))
+    if not done and len(fragment) > 3 and fragment not in hunk.search and document.flat.count(fragment) == 1:
+        done = [document.span(document.flat.index(fragment), len(fragment))]
+    if len(done) == 1:
+        raise refusals.mismatch(
+            f"The search text was not found, and the replacement is already there, at line {done[0].start + 1}.",
+            document,
+            nearest.span if nearest else done[0],
+        )

@@ -3,7 +3,7 @@
 import re
 
 from hdsp_agent.editing.edit import EditError, Hunk
-from hdsp_agent.editing.lines import join_lines, split_lines, substance
+from hdsp_agent.editing.lines import Document, join_lines
 
 OPENING = re.compile(r"(<{5,9}) ?(?:SEARCH|ORIGINAL)>?\s*")
 CLOSING = re.compile(r">{5,9} ?(?:REPLACE|UPDATED)\s*")
@@ -37,9 +37,9 @@ def _parse_block(width: int, body: list[str], text: str) -> Hunk:
     divider = dividers[0]
     if len(dividers) > 1:
         # The search half runs for as long as the text agrees with it.
-        known = _outline(split_lines(text))
+        known = Document(text).outline
         for index in dividers[1:]:
-            if _outline(body[:index]) not in known:
+            if Document(join_lines(body[:index])).outline not in known:
                 break
             divider = index
         extra = [index for index in dividers if index > divider]
@@ -70,10 +70,6 @@ def _unpaired_markers(lines: list[str]) -> set[str]:
     openings = [line for line in lines if line.startswith("<<<<<")]
     closings = [line for line in lines if line.startswith(">>>>>")]
     return set() if len(openings) == len(closings) else {*openings, *closings}
-
-
-def _outline(lines: list[str]) -> str:
-    return "\n" + join_lines(filter(None, map(substance, lines)))
 
 
 def _underlines(body: list[str], index: int, divider: int, text: str) -> bool:

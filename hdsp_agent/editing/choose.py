@@ -4,7 +4,7 @@ import re
 
 from hdsp_agent.editing import refusals
 from hdsp_agent.editing.edit import EditError, Hunk
-from hdsp_agent.editing.lines import Document, indent_of, substance
+from hdsp_agent.editing.lines import Document, indent_of, overlap, substance
 
 # A hint may be this far off, provided that no other match is anywhere near it.
 _HINT_SLACK = 3
@@ -35,14 +35,14 @@ def _under_anchors(document: Document, anchors: tuple[str, ...], spans: list[ran
         if not found:
             continue
         scopes = [_scope(document, index) for index in found]
-        inside = [i for i in options if any(_overlap(spans[i], scope) for scope in scopes)]
+        inside = [i for i in options if any(overlap(spans[i], scope) for scope in scopes)]
         # A line that opens no block only says that the edit comes later.
         later = [i for i in options if spans[i].start >= found[0] and all(len(s) == 1 for s in scopes)]
         options = inside or later
         if not options:
             raise EditError(
                 "edit_mismatch",
-                f"The search text is at line {spans[0].start + 1}, not under the @@ line, line {found[0] + 1}.",
+                f"The search text is at line {spans[0].start + 1}, not under the @@ line ({found[0] + 1}).",
                 "Correct the @@ line or the lines quoted under it.",
             )
     return options
@@ -63,7 +63,3 @@ def _scope(document: Document, opener: int) -> range:
                 break
             stop = index + 1
     return range(opener, stop)
-
-
-def _overlap(one: range, other: range) -> bool:
-    return one.start < other.stop and other.start < one.stop

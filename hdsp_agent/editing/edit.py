@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import ConfigDict, Field
 
+from hdsp_agent.editing.lines import split_lines
 from hdsp_agent.protocol.base import AgentError, Data
 
 
@@ -37,3 +38,12 @@ class Hunk:
     at_end: bool = False
     # None keeps the text's final newline, or the lack of one.
     final_newline: bool | None = None
+
+    @property
+    def quoted(self) -> list[str]:
+        return split_lines(self.search)
+
+    @property
+    def replacement(self) -> list[str]:
+        # A search that stops short of its line's end leaves that end in place, after the replacement.
+        return split_lines(self.replace + "\n" * bool(self.replace and not self.search.endswith("\n")))

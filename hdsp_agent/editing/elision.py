@@ -4,7 +4,7 @@ import re
 
 from hdsp_agent.editing.diff import differences
 from hdsp_agent.editing.edit import EditError
-from hdsp_agent.editing.lines import split_lines, substance
+from hdsp_agent.editing.lines import split_lines, substances
 from hdsp_agent.protocol.text import count, one_line
 
 _LONGEST_NOTE = 200
@@ -15,16 +15,18 @@ _CODE = (
     r"(?:code|file|script|cell|notebook|module|class(?:es)?|functions?|methods?|implementations?|logic|body"
     r"|lines|contents?|imports|definitions|helpers|tests|sections?|document|config(?:uration)?|steps)"
 )
-_SAME = r"(?:unchanged|unmodified|untouched|omitted|(?:the )?same|as (?:before|above|is|it was)|as-is)"
+_SAME = (
+    r"(?:unchanged|unmodified|untouched|omitted|(?:the )?same|as (?:before|above|is|it was|they were)|as-is)"
+)
 _VERB = r"(?:(?:is|are|remains?|stays?|left|kept|goes|continues?) )*"
-_REST = r"(?:rest|remainder|remaining|existing|previous|original|other|unchanged|everything else)"
+_REST = r"(?:rest|remainder|remaining|existing|previous|original|other|unchanged|everything|all else)"
 _NOTE = re.compile(
     "|".join(
         [
-            rf"^(?:(?:keep|leave|and|all|the|your) )*{_REST}(?: of)?(?: \w+){{0,3}} {_CODE}"
+            rf"^(?:(?:keep|leave|and|all|the|your|todo|note) )*{_REST}(?: of)?(?: \w+){{0,3}} {_CODE}"
             rf"(?: (?:goes |go )?(?:here|below|above|follows?|continues?))?$",
-            rf"^(?:(?:keep|leave|and|all|the|your) )*{_REST}\b.{{0,50}} {_VERB}{_SAME}(?: \w+){{0,3}}$",
-            rf"^(?:\w+ ){{0,2}}{_CODE} {_VERB}{_SAME}(?: \w+){{0,3}}$",
+            rf"^(?:(?:keep|leave|and|all|the|your|todo|note) )*{_REST}\b.{{0,50}} {_VERB}{_SAME}(?: \w+){{0,3}}$",
+            rf"^(?:\w+ ){{0,2}}{_CODE} (?:\d[\d -]*(?:to \d+ )?)?{_VERB}{_SAME}(?: \w+){{0,3}}$",
             rf"^{_VERB}(?:same )?{_SAME}(?: (?:from )?(?:here|below|above)(?: on)?)?$",
             r"^no (?:other |further )?changes?(?: (?:here|below|above|needed|to the rest.*))?$",
             r"\b(?:omitted|truncated|removed|skipped|elided) for brevity",
@@ -40,7 +42,7 @@ _COMMENT = re.compile(r"(?:^|\s)(?:#|//|/\*|\{/\*|<!--|--\s)|^(?:[%;*_(\[<]|\.\.
 
 def check_rewrite(before: str, after: str) -> None:
     """Raise `EditError` if `after` drops lines of `before` behind a note such as "rest unchanged"."""
-    old, new = ([said for line in split_lines(text) if (said := substance(line))] for text in (before, after))
+    old, new = substances(split_lines(before)), substances(split_lines(after))
     changes = list(differences(old, new))
     for removed, added in changes:
         for index in added:

@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_right
-from itertools import accumulate
 
 from hdsp_agent.editing import refusals
 from hdsp_agent.editing.choose import choose
@@ -12,52 +11,54 @@ from hdsp_agent.editing.lines import Document, Splice, indent_of, split_lines
 from hdsp_agent.editing.loose import same_substance
 
 _INSIDE_WORD = re.compile(r"(?<=\w)(?=\w)|(?<=\d)(?=\.\d)", re.ASCII)
+_INDENT = re.compile(r"[ \t]*")
 _OPENS_BLOCK = (":", "(", "[", "{", "\\")
 
 
 def replace_exactly(document: Document, hunk: Hunk) -> list[Splice]:
     """Nothing is returned when there is no exact match, or when a line-wise reading is the better one."""
     flat, search = document.flat, hunk.search
-    offsets = _occurrences(flat, hunk)
+    offsets = _candidates(document, hunk)
     if not offsets:
         return []
-    starts = [0, *accumulate(len(line) + 1 for line in document.lines)]
+    changes: list[tuple[int, str]] = []
+    chosen = [offsets[i] for i in choose(document, hunk, [document.span(at, len(search)) for at in offsets])]
+    for offset in chosen:
+        if (changes and offset < changes[-1][0] + len(search)) or _is_repeat(flat, offset, hunk):
+            continue
+        start = document.starts[document.span(offset, 1).start]
+        opens_line = _INDENT.fullmatch(flat, start, offset)
+        if opens_line and offset > start and _lacks_indentation(flat[start:offset], hunk):
+            if same_substance(document, hunk.quoted):
+                return []
+            if "\n" in hunk.replace:
+                raise _unclear_indentation()
+        # Whole lines are replaced by whole lines: a forgotten newline must not join two.
+        unended = (
+            opens_line and search.strip() and search.endswith("\n") and hunk.replace[-1:] not in ("", "\n")
+        )
+        changes.append((offset, hunk.replace + "\n" * bool(unended)))
+    if not changes:
+        raise refusals.already_there(document.span(chosen[0], 1).start)
+    return _splices(document, changes, len(search))
 
-    def span(offset: int) -> range:
-        return range(bisect_right(starts, offset) - 1, bisect_right(starts, offset + len(search) - 1))
 
-    whole = [offset for offset in offsets if _covers_lines(flat, offset, search)]
+def _candidates(document: Document, hunk: Hunk) -> list[int]:
+    """Text that is shaped like lines means whole lines, where there are any."""
+    search = hunk.search
+    offsets = _occurrences(document.flat, hunk)
+    whole = [offset for offset in offsets if _covers_lines(document.flat, offset, search)]
     if hunk.whole_lines or (whole and ("\n" in search or indent_of(search)) and not hunk.all):
-        offsets = whole
-    elif "\n" in search and not whole and (loose := same_substance(document, split_lines(search))):
-        if search.endswith("\n") and search.strip("\n").count("\n") == 0:
+        return whole
+    if offsets and "\n" in search and not whole and (loose := same_substance(document, hunk.quoted)):
+        if search.endswith("\n") and "\n" not in search.strip():
             return []
         # It fits the middle of some lines exactly, and other whole lines loosely.
-        firsts = {span(offset).start for offset in offsets}
-        if others := {match.span.start for match in loose} - firsts:
-            raise refusals.several_matches(sorted(firsts | others), alike=True)
-    if not offsets:
-        return []
-
-    changes: list[tuple[int, str]] = []
-    for option in choose(document, hunk, [span(offset) for offset in offsets]):
-        offset = offsets[option]
-        if changes and offset < changes[-1][0] + len(search):
-            continue
-        if _is_repeat(flat, offset, hunk):
-            if hunk.all:
-                continue
-            raise refusals.already_there(span(offset).start)
-        before = flat[starts[span(offset).start] : offset] if "\n" in hunk.replace or not hunk.replace else ""
-        if before.isspace() and "\n" not in search.strip() and _is_shifted(before, hunk):
-            if same_substance(document, split_lines(search)):
-                return []
-            if hunk.replace:
-                raise _unclear_indentation()
-        changes.append((offset, _replacement(flat, offset, hunk)))
-    if not changes:
-        raise refusals.already_there(span(offsets[0]).start)
-    return _splices(document, starts, changes, len(search))
+        spans = [document.span(offset, len(search)) for offset in offsets]
+        covered = {line for span in spans for line in span}
+        if others := [match.span for match in loose if covered.isdisjoint(match.span)]:
+            raise refusals.several_matches(sorted(span.start for span in spans + others), alike=True)
+    return offsets
 
 
 def _occurrences(flat: str, hunk: Hunk) -> list[int]:
@@ -101,13 +102,17 @@ def _ends_alike(flat: str, start: int, replace: str, offset: int, search: str) -
     return _covers_lines(flat, start, replace) or not _covers_lines(flat, offset, search)
 
 
-def _is_shifted(omitted: str, hunk: Hunk) -> bool:
-    """One line is quoted without all its indentation. Do the lines that replace it lack it too?"""
+def _lacks_indentation(omitted: str, hunk: Hunk) -> bool:
+    """The quotation starts after some of its line's indentation. Would the new lines come out misaligned?"""
     lines = [line for line in hunk.replace.split("\n") if line.strip()]
-    if indent_of(hunk.search) or not lines:
+    if not hunk.search.strip() or hunk.search.startswith("\n"):
+        return False
+    if indent_of(hunk.search) or not lines or hunk.replace.startswith("\n"):
         return True
+    if "\n" in hunk.search.strip():
+        return bool(indent_of(lines[0])) and lines[0] in hunk.quoted
     if len(lines) == 1:
-        return hunk.replace.startswith("\n")
+        return False
     second = indent_of(lines[1])
     if lines[0].rstrip().endswith(_OPENS_BLOCK):
         return not (second.startswith(omitted) and second != omitted)
@@ -131,20 +136,9 @@ def _unclear_indentation() -> EditError:
     )
 
 
-def _replacement(flat: str, offset: int, hunk: Hunk) -> str:
-    opens_line = (
-        not flat[flat.rfind("\n", 0, offset) + 1 : offset].strip() if hunk.search[-1] == "\n" else False
-    )
-    # Whole lines are replaced by whole lines: a forgotten newline must not join two.
-    if opens_line and hunk.search.strip() and hunk.replace and not hunk.replace.endswith("\n"):
-        return hunk.replace + "\n"
-    return hunk.replace
-
-
-def _splices(
-    document: Document, starts: list[int], changes: list[tuple[int, str]], length: int
-) -> list[Splice]:
+def _splices(document: Document, changes: list[tuple[int, str]], length: int) -> list[Splice]:
     """Widen the changes to whole lines, joining those that share a line."""
+    starts = document.starts
     splices = []
     pieces: list[str] = []
     first = done = 0

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from hdsp_agent.editing.edit import Hunk
-from hdsp_agent.editing.lines import join_lines, split_lines
+from hdsp_agent.editing.lines import join_lines
 
 # Whether a space after the separator belongs to the gutter or to the line is for the text to say.
 _SEPARATORS = (r" *[:|│→] ", r" *[:|│→]", r"\t", r"[.)] ", r"  ", r" ")
@@ -14,7 +14,7 @@ _GUTTERS = [re.compile(rf" *L?(\d{{1,7}})(?:{separator}| *[:|│→.)]?$)") for 
 
 def without_line_numbers(hunk: Hunk) -> list[Hunk]:
     """Each way to read the hunk as a numbered listing. The first number becomes its hint."""
-    search, replacement = split_lines(hunk.search), split_lines(hunk.replace)
+    search, replacement = hunk.quoted, hunk.replacement
     quoted = [line for line in search if line.strip()]
     readings = []
     for gutter in _GUTTERS:
@@ -25,15 +25,9 @@ def without_line_numbers(hunk: Hunk) -> list[Hunk]:
         if len(numbers) == 1 and not re.match(r" *L?\d+(?: *[:|│→]|\t)", quoted[0]):
             continue
         near = range(numbers[0] - len(replacement), numbers[-1] + len(replacement) + 1)
-        reading = replace(
-            hunk,
-            search=_strip(search, gutter, range(numbers[0], numbers[-1] + 1)),
-            replace=_strip(replacement, gutter, near)
-            if _is_numbered(replacement, search, gutter)
-            else hunk.replace,
-            line=hunk.line or numbers[0],
-            whole_lines=True,
-        )
+        new = _strip(replacement, gutter, near if _is_numbered(replacement, search, gutter) else range(0))
+        old = _strip(search, gutter, range(numbers[0], numbers[-1] + 1))
+        reading = replace(hunk, search=old, replace=new, line=hunk.line or numbers[0], whole_lines=True)
         if reading.search.strip():
             readings.append(reading)
     return readings

@@ -60,7 +60,7 @@ def fit_indentation(pairs: list[tuple[str, str]], written: list[str], nearby: li
         shifts = {
             len(real.expandtabs(width)) - len(quoted.expandtabs(width)) * scale for quoted, real in pairs
         }
-        if len(shifts) == 1:
+        if len(shifts) == 1 and (scale == 1 or shifts == {0} or written_step * scale == real_step):
             fits.append(Reindenter(dict(pairs), width, scale, shifts.pop(), tabs))
 
     def merit(fit: Reindenter) -> tuple[bool, ...]:

@@ -1,9 +1,11 @@
 """Text as lines that remember their own endings, and the ways in which two lines can be alike."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 # Not str.splitlines, which also breaks at form feeds and Unicode separators.
 LINE_END = re.compile(r"(\r\n|\n|\r)")
@@ -40,6 +42,11 @@ def substance(line: str) -> str:
     return " ".join((line if line.isascii() else line.translate(_PLAIN)).split())
 
 
+def substances(lines: Iterable[str]) -> list[str]:
+    """What the lines that are not blank say."""
+    return [said for line in lines if (said := substance(line))]
+
+
 @dataclass(frozen=True)
 class Splice:
     """New lines for `start:stop`, each with the index of the old line whose ending it takes."""
@@ -47,6 +54,10 @@ class Splice:
     start: int
     stop: int
     lines: list[tuple[str, int]]
+
+
+def overlap(one: range, other: range) -> bool:
+    return one.start < other.stop and other.start < one.stop
 
 
 class Document:
@@ -75,6 +86,19 @@ class Document:
     @cached_property
     def filled_substances(self) -> list[str]:
         return [said for said in self.substances if said]
+
+    @cached_property
+    def outline(self) -> str:
+        return "\n" + join_lines(self.filled_substances)
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """The offset in `flat` of each line, and of the end."""
+        return [0, *accumulate(len(line) + 1 for line in self.lines)]
+
+    def span(self, offset: int, length: int) -> range:
+        """The lines that a piece of `flat` lies on."""
+        return range(bisect_right(self.starts, offset) - 1, bisect_right(self.starts, offset + length - 1))
 
     def spliced(self, splices: list[Splice], final_newline: bool | None = None) -> str:
         """The text after `splices`, which are in order and do not overlap."""

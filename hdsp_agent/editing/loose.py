@@ -1,9 +1,9 @@
 """The middle rungs: the same lines, with other spacing, blank lines or typography."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hdsp_agent.editing.lines import Document, indent_of, substance
+from hdsp_agent.editing.lines import Document, indent_of, join_lines, substance, substances
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,10 @@ class Match:
 
 def same_substance(document: Document, quoted: list[str]) -> list[Match]:
     """Every place where the lines that are not blank say the same as the quoted ones."""
-    wanted = [said for line in quoted if (said := substance(line))]
+    wanted = substances(quoted)
     return [
         with_blank_lines(document, quoted, list(document.filled[start : start + len(wanted)]))
-        for start in _runs(document.filled_substances, wanted)
+        for start in _runs(document.outline, wanted)
     ]
 
 
@@ -32,7 +32,10 @@ def closest(document: Document, quoted: list[str], matches: list[Match]) -> list
 
     Once indentation or blank lines are off, a closer fit says little about which place was meant.
     """
-    return [match for match in matches if _agree(document, quoted, match, str.rstrip)] or matches
+    wanted = [line.rstrip() for line in quoted]
+    return [
+        match for match in matches if [document.lines[i].rstrip() for i in match.span] == wanted
+    ] or matches
 
 
 def same_indentation(document: Document, quoted: list[str], match: Match) -> bool:
@@ -58,15 +61,10 @@ def with_blank_lines(document: Document, quoted: list[str], filled: list[int | N
     return Match(places)
 
 
-def _agree(document: Document, quoted: list[str], match: Match, key: Callable[[str], str]) -> bool:
-    span = match.span
-    return list(map(key, quoted)) == list(map(key, document.lines[span.start : span.stop]))
-
-
-def _runs(lines: list[str], wanted: list[str]) -> Iterator[int]:
+def _runs(text: str, wanted: list[str]) -> Iterator[int]:
     if not wanted:
         return
-    text, needle = ("\n" + "\n".join(part) + "\n" for part in (lines, wanted))
+    needle = "\n" + join_lines(wanted)
     index = counted = 0
     offset = text.find(needle)
     while offset >= 0:

@@ -42,10 +42,11 @@ class _Merge:
         self.done = self.span.start
 
     def run(self) -> Splice:
-        if list(map(str.rstrip, self.old)) == list(map(str.rstrip, self.new)) and self.old != self.new:
+        before, after = ([line.rstrip() for line in lines] for lines in (self.old, self.new))
+        if before == after and self.old != self.new:
             raise self._refuse("The edit changes only trailing spaces, and does not quote them as they are.")
         next_old = next_new = 0
-        for old, new in self._counterparts():
+        for old, new in _counterparts(before, after):
             self._replace(range(next_old, old), self.new[next_new:new], self.places[old])
             self._carry_over(old, self.new[new])
             next_old, next_new = old + 1, new + 1
@@ -72,31 +73,29 @@ class _Merge:
             raise self._refuse(
                 f"The lines from line {self.span.start + 1} on are nested otherwise than quoted."
             )
-        if fit is not UNCHANGED and self._replacement_has_real_indentation(pairs):
+        if fit is not UNCHANGED and self._replacement_has_real_indentation():
             self.old = [fit(line) or line for line in self.old]
             return UNCHANGED
         return fit
 
-    def _replacement_has_real_indentation(self, pairs: list[tuple[str, str]]) -> bool:
+    def _replacement_has_real_indentation(self) -> bool:
         """Whether the slip is in the search text alone."""
-        new = [line.rstrip() for line in self.new if line.strip()]
-        real = {line.rstrip() for line in self.real}
-        quoted = {line.rstrip() for line in self.old}
-        if not new or any(line in quoted and line not in real for line in new):
-            return False
-        least_quoted, least_real = min(pairs, key=lambda pair: len(pair[0]))
-        least_new = min(map(indent_of, new), key=len)
-        if least_quoted == least_real:
-            return any(line in real and line not in quoted for line in new)
-        return least_new == least_real
-
-    def _counterparts(self) -> list[tuple[int, int]]:
-        """Pair each quoted line with what it became, if it was kept or reworded."""
-        old, new = (list(map(str.rstrip, lines)) for lines in (self.old, self.new))
-        pairs = common_items(old, new)
-        for removed, added in differences(old, new):
-            pairs += _reworded(old, new, removed, added)
-        return sorted(pairs)
+        old, new = ([line.strip() for line in lines] for lines in (self.old, self.new))
+        pairs = [(a, b) for a, b in _counterparts(old, new) if old[a]]
+        if not pairs and any(new):
+            pairs = [(old.index(next(filter(None, old))), new.index(next(filter(None, new))))]
+        carried = {b for _, b in pairs}
+        as_real = False
+        for a, b in pairs:
+            if (place := self.places[a]) is None:
+                continue
+            quoted, real = indent_of(self.old[a]), indent_of(self.document.lines[place])
+            # A line that is being wrapped in a new block is deeper on purpose.
+            wrapped = b > 0 and b - 1 not in carried and new[b - 1].endswith((":", "{"))
+            if quoted != real and quoted in map(indent_of, self.new[b - wrapped : b + 1]):
+                return False
+            as_real = as_real or quoted != real == indent_of(self.new[b])
+        return as_real
 
     def _carry_over(self, index: int, new: str) -> None:
         old, place = self.old[index], self.places[index]
@@ -165,10 +164,14 @@ class _Merge:
             if not (added[0].strip() and added[-1].strip()):
                 self.done = following
                 return added
-            if len(indent_of(self._written(filled[0]))) > len(indent_of(self.document.lines[following])):
-                return added
-            if filled[-1].lstrip().startswith("@"):
+            first, last = self._written(filled[0]), filled[-1].strip()
+            above, below = self.document.lines[self.done - 1], self.document.lines[following]
+            deeper = len(indent_of(first)) > len(indent_of(below))
+            if not deeper and (last.startswith("@") or last.endswith((":", "{"))):
                 self._keep_until(following)
+                return added
+            imports = [line.startswith(("import ", "from ")) for line in (above, first, below)]
+            if deeper or imports == [True, True, False]:
                 return added
         raise self._refuse(f"Line {gap.start + 1} was not quoted: do the new lines go before it or after it?")
 
@@ -190,6 +193,14 @@ class _Merge:
 
     def _refuse(self, message: str) -> EditError:
         return refusals.mismatch(message, self.document, self.span)
+
+
+def _counterparts(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+    """Pair each quoted line with what it became, if it was kept or reworded."""
+    pairs = common_items(old, new)
+    for removed, added in differences(old, new):
+        pairs += _reworded(old, new, removed, added)
+    return sorted(pairs)
 
 
 def _reworded(old: list[str], new: list[str], removed: range, added: range) -> list[tuple[int, int]]:

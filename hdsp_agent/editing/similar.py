@@ -4,16 +4,15 @@ Each quoted line votes for the places where it occurs, and only the leading plac
 so the cost grows in step with the length of the text.
 """
 
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from os.path import commonprefix
 
 from rapidfuzz import process
-from rapidfuzz.distance import OSA, Indel
+from rapidfuzz.distance import Indel
 
-from hdsp_agent.editing.lines import Document, substance
+from hdsp_agent.editing.lines import Document, substances
 from hdsp_agent.editing.loose import Match, with_blank_lines
+from hdsp_agent.editing.siblings import quotes_a_sibling
 
 THRESHOLD = 0.8
 _LEAD = 0.05
@@ -24,7 +23,8 @@ _FUZZY_VOTERS = 3
 _DRIFT = 5
 # Longer lines are compared by their start, which bounds the cost on minified files.
 _COMPARED = 1000
-_DEFINITION = re.compile(r"(?:async |export )?(?:def|class|function|func|fn) (\w+)")
+# Models often leave a comment out, so one counts as only this many characters.
+_SKIPPED_COMMENT = 8
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Resemblance:
 
 
 def resemblances(document: Document, quoted: list[str], hint: int | None) -> list[Resemblance]:
-    """The places most like the quoted lines, best first. Among equals, the search goes outward from `hint`."""
-    wanted = [said for line in quoted if (said := substance(line))]
+    """The places most like the quoted lines, best first. Equals are tried outward from `hint`."""
+    wanted = substances(quoted)
     votes = _votes(document.filled_substances, wanted)
     top = max(votes.values(), default=0)
 
@@ -44,7 +44,7 @@ def resemblances(document: Document, quoted: list[str], hint: int | None) -> lis
 
     found: dict[tuple[int | None, ...], Resemblance] = {}
     for start in sorted((start for start in votes if votes[start] >= top / 4), key=rank)[:_CANDIDATES]:
-        # The nearest alignment may slide to a better neighbour, so the unshifted one is scored as well.
+        # A free alignment may slide onto a neighbouring copy, so a rigid one is scored too.
         for drift in (_DRIFT, 0):
             pairs = _align(document.filled_substances, wanted, start, drift)
             places = [
@@ -56,47 +56,20 @@ def resemblances(document: Document, quoted: list[str], hint: int | None) -> lis
     return sorted(found.values(), key=lambda resemblance: -resemblance.score)
 
 
-def contenders(ranked: list[Resemblance]) -> list[Match]:
-    """The best place, and every other that it is not clearly ahead of. None, if the best is not good enough."""
+def contenders(document: Document, quoted: list[str], ranked: list[Resemblance]) -> list[Match]:
+    """The best place, if it is good enough, and every other that it is not clearly ahead of."""
     if not ranked or ranked[0].score < THRESHOLD:
         return []
     best = ranked[0].score
     close: list[Match] = []
     for other in ranked:
-        clearly_behind = best - other.score >= max(_LEAD, 1 - best)
-        if not clearly_behind and not any(_share_a_line(other.match, match) for match in close):
+        if best - other.score >= max(_LEAD, 1 - best) or any(
+            _share_a_line(other.match, one) for one in close
+        ):
+            continue
+        if other.score == best or not quotes_a_sibling(document, quoted, other.match):
             close.append(other.match)
     return sorted(close, key=lambda match: match.span.start)
-
-
-def names_another_place(document: Document, quoted: list[str], match: Match) -> bool:
-    """Whether the misquoted lines look like a true quotation of other code, and not like slips."""
-    real = set(document.substances)
-    agreed = False
-    for line, place in zip(quoted, match.places, strict=True):
-        said = substance(line)
-        actual = "" if place is None else document.substances[place]
-        if said == actual:
-            agreed = agreed or bool(said)
-        elif said in real or _defines_another_name(said, actual):
-            return True
-    return not agreed
-
-
-def _defines_another_name(said: str, actual: str) -> bool:
-    quoted, real = _DEFINITION.match(said), _DEFINITION.match(actual)
-    if not quoted or not real:
-        return bool(quoted and not actual)
-    if quoted[1] == real[1]:
-        return False
-    # `load_b` for `load_a`, or `step2` for `step1`, is a sibling; `laod_a` is a typing error.
-    part = commonprefix([quoted[1], real[1]]).count("_")
-    short = len(real[1].split("_")[part]) in (1, 2)
-    return (
-        short
-        or OSA.distance(quoted[1], real[1]) > 1
-        or re.findall(r"\d", quoted[1]) != re.findall(r"\d", real[1])
-    )
 
 
 def _share_a_line(one: Match, other: Match) -> bool:
@@ -136,7 +109,7 @@ def _likeness(one: str, other: str) -> float:
 
 def _align(lines: list[str], wanted: list[str], start: int, drift: int) -> dict[int, int]:
     """Pair quoted lines with real ones near `start`, in order, so that as much as possible agrees."""
-    # The best chain of pairs that ends at each real line: its worth, its last pair, and the chain before that.
+    # The best chain of pairs that ends at each real line.
     chains: dict[int, _Chain] = {}
     for index, said in enumerate(wanted):
         middle = start + index
@@ -174,6 +147,12 @@ class _Chain:
 
 def _score(lines: list[str], wanted: list[str], pairs: dict[int, int]) -> float:
     """The share of characters, on both sides, that agree."""
-    covered = lines[min(pairs.values()) : max(pairs.values()) + 1]
+    paired = set(pairs.values())
+    real = sum(
+        _SKIPPED_COMMENT
+        if place not in paired and lines[place].startswith(("#", "//"))
+        else len(lines[place])
+        for place in range(min(paired), max(paired) + 1)
+    )
     agreed = sum(_likeness(wanted[a], lines[b]) * (len(wanted[a]) + len(lines[b])) for a, b in pairs.items())
-    return agreed / sum(map(len, wanted + covered))
+    return agreed / (sum(map(len, wanted)) + real)

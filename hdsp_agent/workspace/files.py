@@ -170,10 +170,9 @@ class Workspace:
         target = self._writable(path)
         name = self.relative(target)
         old = None
-        with _explained("read", name):
-            if os.path.lexists(target):
-                _require_small(_require_file(target, name).st_size, name)
-                old = target.read_bytes()
+        with _explained("write", name), contextlib.suppress(FileNotFoundError):
+            _require_small(_require_file(target, name).st_size, name)
+            old = target.read_bytes()
         base_digest = None if old is None else _digest(old)
         if read_digest not in (None, base_digest):
             raise _stale(name)

@@ -1,5 +1,6 @@
 """Find a regular expression in text files, within limits of time and output."""
 
+import json
 import math
 import time
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ _SECONDS_FOR_A_LINE = 1.0
 _MOST_PER_FILE = 20
 _SEARCHED_OF_A_LINE = 100_000
 _SHOWN_OF_A_LINE = 200
+_LARGEST_NOTEBOOK = 30_000_000
 _LONGEST_PATTERN = 1000
 _MOST_REPEATS = 100_000
 
@@ -27,11 +29,11 @@ def search_files(pattern: str, files: Iterable[tuple[str, Path]], *, show_text: 
     rows: list[str] = []
     room = PAGE_CHARACTERS
     for name, path in files:
-        for found, (number, excerpt) in enumerate(_matches(compiled, path, deadline)):
+        for found, (place, excerpt) in enumerate(_matches(compiled, path, deadline)):
             if found == _MOST_PER_FILE:
                 rows.append(f"[{name} has more matches.]")
                 break
-            rows.append(f"{name}:{number}: {excerpt}" if show_text else f"{name}:{number}")
+            rows.append(f"{name}:{place}: {excerpt}" if show_text else f"{name}:{place}")
             room -= len(rows[-1]) + 1
             if room < 0:
                 return "\n".join([*rows[:-1], "[There are more matches. Narrow the pattern or the path.]"])
@@ -57,17 +59,13 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
         raise AgentError("bad_pattern", f"The pattern is not valid: {error}.", advice) from None
 
 
-def _matches(pattern: "regex.Pattern[str]", path: Path, deadline: float) -> Iterator[tuple[int, str]]:
+def _matches(pattern: "regex.Pattern[str]", path: Path, deadline: float) -> Iterator[tuple[str, str]]:
     try:
-        file = open_text(path)
-        if file is None:
-            return
-        with file:
-            for number, (line, _) in enumerate(bounded_lines(file, _SEARCHED_OF_A_LINE), 1):
-                if found := pattern.search(line, timeout=_SECONDS_FOR_A_LINE, concurrent=True):
-                    yield number, _excerpt(line, found.start())
-                if time.monotonic() > deadline:
-                    return
+        for place, line in _cell_lines(path) if path.suffix.lower() == ".ipynb" else _file_lines(path):
+            if found := pattern.search(line, timeout=_SECONDS_FOR_A_LINE, concurrent=True):
+                yield str(place), _excerpt(line, found.start())
+            if time.monotonic() > deadline:
+                return
     except (TimeoutError, MemoryError):
         raise AgentError(
             "bad_pattern",
@@ -76,6 +74,25 @@ def _matches(pattern: "regex.Pattern[str]", path: Path, deadline: float) -> Iter
         ) from None
     except OSError:
         return
+
+
+def _file_lines(path: Path) -> Iterator[tuple[int | str, str]]:
+    if file := open_text(path):
+        with file:
+            yield from enumerate((line for line, _ in bounded_lines(file, _SEARCHED_OF_A_LINE)), 1)
+
+
+def _cell_lines(path: Path) -> Iterator[tuple[int | str, str]]:
+    """Sources only: outputs hold data and images, and a line of the JSON is no place to edit."""
+    if path.stat().st_size > _LARGEST_NOTEBOOK:
+        return
+    try:
+        sources = ["".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return
+    for cell, source in enumerate(sources, 1):
+        for number, line in enumerate(source.split("\n"), 1):
+            yield f"cell {cell}:{number}", line
 
 
 def _excerpt(line: str, position: int) -> str:

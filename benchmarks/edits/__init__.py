@@ -1,0 +1,1 @@
+"""How often the edit engine is right, what edits save, and how fast a miss is: `python -m benchmarks.edits`."""
