@@ -22,6 +22,7 @@ def read(path, **options):
     profile = profile_file(path, str(path), **options)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", "The 'convert_dates' keyword")  # pandas 2 needs it.
         frame = eval(profile.read_with, {"pd": pd})
     assert [column.name for column in profile.columns] == list(frame.columns), profile.read_with
     assert profile.rows == len(frame), profile.read_with

@@ -9,7 +9,7 @@ from hdsp_agent.workspace.tables import describe_profile, profile_file
 def test_a_model_sees_rows_reader_columns_categories_and_notes(save):
     path = save("zip,area,n\n" + "".join(f"0{n},{'NESW'[n % 4]},{n or ''}\n" for n in range(20)))
     assert describe_profile(profile_file(path, "a.csv"), share_values=True).splitlines() == [
-        "20 rows, 3 columns",
+        "20 rows, 3 columns (values are shown as the file spells them)",
         "read_with: pd.read_csv('a.csv', dtype={'zip': 'str'})",
         "- 'zip' text; e.g. '00', '01', '02'",
         "- 'area' text; all values: 'N', 'E', 'S', 'W'",

@@ -40,6 +40,11 @@ SAME_TABLE = {
     "blank lines first": ("\n\n" + HEADER + BODY, None),
     "title": ("Stock, by item\n\n" + HEADER + BODY, "starts on row 3"),
     "title with a line break": ('"Stock\nreport",,\n,,\n' + HEADER + BODY, "starts on row 3"),
+    "title as wide as the table": ("Stock,North,draft\n" + HEADER + BODY, "starts on row 2"),
+    "markdown": (
+        "".join(f"| {line.replace(',', ' | ')} |\n" for line in (HEADER + "---,---,---\n" + BODY).split()),
+        "dashes",
+    ),
     "details": ("Shop:,North\nYear:,2026\nClerk:,A\nTill:,7\nDay:,2\n" + HEADER + BODY, "starts on row 6"),
     "comments": ("# made by a, b, c\n# x\n" + HEADER + BODY, "starts on row 3"),
     "comment among the data": (HEADER + BODY.replace("ink", "# checked\nink"), "row 3"),
@@ -81,7 +86,6 @@ def test_the_table_is_found_whatever_surrounds_it(save, text, note, line_end):
         "tag,n\n#red,1\n#blue,2\n#green,\n",
         "name,a,b\nAda,,\nBo,,\nCy,1,2\nDi,3,4\nEd,5,6\n",
         "name,score\nAda,-\nBo,4\nCy,5\n",
-        "name,score\n,-\nBo,4\nCy,5\n",
         "name,town\nAda,London\nBo,Oslo\n",
         ",value\na,1\nb,2\n",
         ",2024,2025\nNorth,1,2\nSouth,3,4\n",
@@ -93,13 +97,14 @@ def test_the_table_is_found_whatever_surrounds_it(save, text, note, line_end):
         "full name\nAda Lovelace\nAlan Turing\n",
         "start time\n12:30\n13:45\n",
         "#id,value\n1,2\n3,4\n",
+        "name,a,b\nAda,absent,absent\nBo,1,2\nCy,3,4\nDi,5,6\n",
     ],
 )
 def test_rows_that_only_resemble_titles_or_totals_are_kept(save, text):
     profile, _ = read(save(text))
     lines = text.splitlines()
     assert len(profile.columns) == lines[0].count(",") + 1
-    assert profile.rows == len(lines) - 1 or noted(profile, "units")
+    assert profile.rows == len(lines) - 1
 
 
 def test_a_file_without_a_header_loses_no_row(save):
@@ -221,3 +226,15 @@ def test_a_first_row_of_words_that_recur_is_doubted(save):
 
 def test_a_quoted_blank_in_a_lone_column_is_a_missing_value(save):
     assert values(read(save('n\n1\n""\n3\n'))[1]["n"]) == [1, None, 3]
+
+
+def test_a_row_of_missing_values_outlives_the_empty_rows(save):
+    assert values(read(save("a,b\n1,2\nNA,NA\n,\n3,4\n"))[1]["a"]) == [1, None, 3]
+
+
+def test_a_second_table_is_noted(save):
+    assert noted(read(save(HEADER + BODY + "\nshop,staff,area\nNorth,2,40\n"))[0], "Row 6", "second table")
+
+
+def test_whole_rows_in_quotes_are_noted(save):
+    assert noted(read(save('"a,b"\n"1,2"\n"3,4"\n'))[0], "whole rows")

@@ -185,3 +185,18 @@ def test_what_deserves_a_second_look_is_noted(column, cells, words):
 
 def test_invisible_differences_do_not_split_a_category(column):
     assert column(["Café", " Café ", "Cafe\u0301"])[1] == ["Café"] * 3
+
+
+def test_codes_shielded_from_spreadsheets_are_unwrapped(save):
+    assert values(read(save('id,n\n="007",1\n="120",2\n'))[1]["id"]) == ["007", "120"]
+
+
+def test_a_spreadsheet_month_is_read_with_its_assumption(column):
+    profile, found = column(["Jan-26", "May-26"])
+    assert found == [Timestamp("2026-01-01"), Timestamp("2026-05-01")]
+    assert noted(profile, "two-digit years")
+
+
+def test_amounts_are_not_taken_for_day_numbers(column):
+    profile, found = column(["45000", "46000", "47000"], "sales to date")
+    assert (found, profile.notes) == ([45000, 46000, 47000], [])

@@ -13,9 +13,10 @@ from hdsp_agent.workspace.tables.tally import Tally
 CODE_NAME = re.compile(
     r"(?i:(?:\b|_)(?:id|code|zip|sku|phone|tel|isbn|fips|account)(?:\b|_))|[a-z](?:Id|ID|Code)$"
 )
-DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datetime|datum|fecha|dob|day)(?![a-z]))|[a-z]Date|日付|日期")
+DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datetime|datum|fecha|dob)(?![a-z]))|[a-z]Date|日付|日期")
 TIME_NAME = re.compile(r"(?i)time|date|stamp|epoch|created|updated|(?:^|_)(?:ts|dt|at)$")
 CODE_SHAPE = re.compile(r"0\d|\d+[eE]\d+$|\d+ \d")
+MONEY_NAME = re.compile(r"(?i)salary|income|price|amount|cost|revenue|sales|total|per.day|to.date")
 BOOLEANS = {"true", "false"}
 EXACT_IN_A_FLOAT = 15
 # 1955 to 2064, and 2000 to 2036, in a spreadsheet's count of days.
@@ -107,7 +108,8 @@ def _recognise(reading: Reading) -> None:
 
 
 def _compact_dates(reading: Reading) -> dates.DateSpelling | None:
-    if not DATE_NAME.search(reading.name) or not all(re.fullmatch(r"[0-9]{8}", v) for v in reading.values):
+    is_named_so = DATE_NAME.search(reading.name) or reading.name.lower() == "day"
+    if not is_named_so or not all(re.fullmatch(r"[0-9]{8}", v) for v in reading.values):
         return None
     if dates.find_spelling([f"{value[:4]}-{value[4:6]}-{value[6:]}" for value in reading.values]):
         return dates.DateSpelling(("%Y%m%d",), {}, has_time=False)
@@ -180,13 +182,14 @@ def _look_for_times(reading: Reading) -> None:
     def within(low: float, high: float) -> bool:
         return all(low <= float(value.replace(",", ".")) <= high for value in reading.values)
 
-    if DATE_NAME.search(reading.name) and within(*SERIAL_DAYS):
+    is_named_otherwise = CODE_NAME.search(reading.name) or MONEY_NAME.search(reading.name)
+    if DATE_NAME.search(reading.name) and not is_named_otherwise and within(*SERIAL_DAYS):
         reading.conversion = f"pd.to_datetime({reading.conversion}, unit='D', origin='1899-12-30')"
         if reading.type == "float":
             reading.conversion += ".dt.round('s')"
         reading.type, reading.number = "date" if reading.type == "integer" else "datetime", None
         reading.note("read as spreadsheet day numbers, assuming that they count from 1899-12-30.")
-    elif within(*RECENT_SERIAL_DAYS) and len(reading.values) > 2 and not CODE_NAME.search(reading.name):
+    elif within(*RECENT_SERIAL_DAYS) and len(reading.values) > 2 and not is_named_otherwise:
         reading.note("kept as numbers. If they are spreadsheet dates, they count days from 1899-12-30.")
     elif TIME_NAME.search(reading.name):
         for unit, scale in (("s", 1), ("ms", 1e3)):

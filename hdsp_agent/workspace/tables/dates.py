@@ -55,6 +55,7 @@ ORDERS = {
     "Mnn": "M %d %y",
     "YMn": "%Y M %d",
     "MY": "M %Y",
+    "Mn": "M %y",
     "Yn": "%Y %m",
     "nY": "%m %Y",
 }
@@ -148,6 +149,8 @@ def _format_of(value: str) -> str | None:
     if kinds not in ORDERS or "".join(map("".join, parts)) != value:
         return None
     gaps = [gap for _, gap in parts]
+    if kinds == "Mn" and gaps[0] != "-":  # Jan-26 is a spreadsheet's month; Jan 26 has no year.
+        return None
     if "M" not in kinds and not _are_date_marks(kinds, gaps, value):
         return None
     form = ""

@@ -13,7 +13,8 @@ ROOM_FOR_OMISSIONS = 200
 def describe_profile(profile: Profile, *, share_values: bool, budget: int = 1200) -> str:
     """Describe the file in at most `budget` tokens, giving up values first and then columns."""
     room = budget * BYTES_PER_TOKEN - 1
-    lines = [f"{count(profile.rows, 'row')}, {count(len(profile.columns), 'column')}"]
+    size = f"{count(profile.rows, 'row')}, {count(len(profile.columns), 'column')}"
+    lines = [size + " (values are shown as the file spells them)" * share_values]
     if _size([profile.read_with]) <= room * 0.6:
         lines.append(f"read_with: {profile.read_with}")
     else:  # Half an expression would be copied and run.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from hdsp_agent.workspace.tables.header import COMMENT, Row
-from hdsp_agent.workspace.tables.numbers import WITH_DECIMAL_MARK, is_number
+from hdsp_agent.workspace.tables.numbers import WITH_DECIMAL_MARK, is_number, possible_values
 from hdsp_agent.workspace.tables.source import LINE_LIMIT
 
 # On a tie the earlier wins: commas often stand inside values, the others seldom.
@@ -116,4 +116,4 @@ def _is_table_of_numbers(rows: list[Row], separator: str) -> bool:
     has_numbers = any(all(map(is_number, column[1:])) for column in zip(*rows, strict=True))
     if not any(map(is_number, rows[0])):
         return has_numbers
-    return has_numbers and separator == " " and not all(is_number(" ".join(row)) for row in rows)
+    return has_numbers and separator == " " and not all(possible_values(" ".join(row)) for row in rows)

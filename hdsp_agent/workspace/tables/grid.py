@@ -7,7 +7,8 @@ from itertools import chain, islice, zip_longest
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.text import count
 from hdsp_agent.workspace.tables.footer import find_footer
-from hdsp_agent.workspace.tables.header import Header, Row, filled, find_header
+from hdsp_agent.workspace.tables.header import Header, Row, filled, find_header, kind_of
+from hdsp_agent.workspace.tables.missing import MARKERS_AS_WRITTEN, is_marker
 from hdsp_agent.workspace.tables.profile import Note, name_some
 from hdsp_agent.workspace.tables.source import empty_file
 from hdsp_agent.workspace.tables.tally import Tally
@@ -32,6 +33,10 @@ class Grid:
     short_rows: int = 0
     has_spare_cells: bool = False  # Empty ones, beyond the last column.
     has_footer: bool = False
+    blank_positions: list[int] = field(default_factory=list)
+    has_row_of_markers: bool = False
+    last_gap: int = -2
+    second_table: int | None = None
     notes: list[Note] = field(default_factory=list)
 
     @property
@@ -43,7 +48,9 @@ class Grid:
         names = self.header.names
         rows = []
         for position, row in enumerate(batch, first_position):
-            is_usual = len(row) == width and row[0].strip() and row[0] != names[0]
+            is_usual = len(row) == width and row[0] != names[0] and row[0].strip() not in MARKERS_AS_WRITTEN
+            if position == self.last_gap + 1 and self._is_another_header(row):
+                self.second_table = self.second_table or position
             if is_usual or self._is_data(row, position):
                 rows.append(row)
         if rows:
@@ -51,12 +58,21 @@ class Grid:
             for tally, values in zip(self.tallies, columns, strict=False):
                 tally.add(values)
 
+    def _is_another_header(self, row: Row) -> bool:
+        if not self.header.kinds or row == self.header.names or filled(row) < 2:
+            return False
+        return all(kind_of(cell) == "text" for cell in row) and max(self.header.kinds) < len(row)
+
     def _is_data(self, row: Row, position: int) -> bool:
         width = len(self.tallies)
+        if not any(row):
+            self.last_gap = position
         if not row:
             self.empty_lines += 1
             return False
-        is_comment = len(row) != width and row[0].startswith("#") and (len(row) == 1 or row[0][1:2] == " ")
+        is_comment = (
+            len(row) != width and row[0].startswith("#") and (len(row) == 1 or not row[0][1:2].strip())
+        )
         if (is_comment or (row == self.header.names and width > 1)) and len(self.skipped) < MAX_SKIPPED:
             self.skipped.append(position)
             return False
@@ -74,11 +90,14 @@ class Grid:
             return True
         if not any(row):
             self.blank_rows += 1
+            if len(self.blank_positions) < MAX_SKIPPED:
+                self.blank_positions.append(position)
             return False
         if not filled(row) and len(self.skipped) < MAX_SKIPPED:
             self.skipped.append(position)
             return False
         self.short_rows += len(row) < width
+        self.has_row_of_markers |= all(map(is_marker, row))
         return True
 
 
@@ -113,6 +132,9 @@ def scan(rows: Iterator[Row], shown_as: str, reached_end: Callable[[], bool]) ->
         )
         grid.notes.append(Note(text, example=" ".join(pending[end])))
     grid.notes += _notes_on_rows(grid)
+    if grid.has_row_of_markers and grid.blank_rows == len(grid.blank_positions):
+        # dropna would also take the rows that say NA in every column.
+        grid.skipped, grid.blank_rows = sorted(grid.skipped + grid.blank_positions), 0
     return grid
 
 
@@ -154,6 +176,13 @@ def _notes_on_rows(grid: Grid) -> list[Note]:
     if grid.short_rows:
         rows = count(grid.short_rows, "row")
         notes.append(Note(f"Fewer fields than the header in {rows}; the last columns are missing there."))
+    if grid.second_table:
+        text = f"Row {grid.second_table + 1} may start a second table. It is read as part of the first."
+        notes.append(Note(text))
+    if len(grid.tallies) == 1 and any(mark in grid.header.names[0] for mark in ",;\t"):
+        notes.append(
+            Note("There is one column, but its name holds a separator: whole rows may be in one cell.")
+        )
     if not grid.rows:
         notes.append(Note("There is a header, but no data."))
     return notes

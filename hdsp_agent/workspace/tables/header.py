@@ -14,6 +14,7 @@ Row = list[str]
 
 YEAR = re.compile(r"(?:1[89]|20)\d\d")
 UNIT = re.compile(rf"\(.*\)|\[.*\]|[-%$€£¥]|[A-Z]{{3}}|.*[/°].*|pcs|units?|years?|days?|(?i:{MEASURE})")
+RULE = re.compile(r":?[-=]{3,}:?")
 COMMENT = ("#", "//", "```")
 
 
@@ -23,6 +24,7 @@ class Header:
     row: int | None  # Where pandas can take the names from; None if it must be told them.
     first_data_row: int
     notes: list[Note] = field(default_factory=list)
+    kinds: dict[int, str] = field(default_factory=dict)  # Of the columns of numbers or dates.
 
 
 def filled(row: Row) -> int:
@@ -50,7 +52,7 @@ def find_header(rows: list[Row]) -> Header:
 
     if not _names_typed_columns(rows[top], kinds):
         top = _sparser_header(rows, sizes, top, usual, kinds)
-    top = _below_details(rows, sizes, top, kinds)
+    top = _below_full_title(rows, sizes, _below_details(rows, sizes, top), kinds)
     notes = []
     if title := next(filter(filled, rows[:top]), None):
         text = f"The table starts on row {top + 1}; the titles, comments or group names above it are skipped."
@@ -60,7 +62,7 @@ def find_header(rows: list[Row]) -> Header:
         width = max(len(row) for row in rows[top:])
         notes.append(Note("The first row looks like data, not names, so the columns are numbered."))
         return Header([f"column_{number + 1}" for number in range(width)], None, top, notes)
-    header = Header(list(rows[top]), top, top + 1, notes)
+    header = Header(list(rows[top]), top, top + 1, notes, kinds)
     _take_in_neighbours(header, rows, top, kinds)
     return header
 
@@ -117,7 +119,7 @@ def _sparser_header(rows: list[Row], sizes: list[int], top: int, usual: int, kin
     return best
 
 
-def _below_details(rows: list[Row], sizes: list[int], top: int, kinds: dict[int, str]) -> int:
+def _below_details(rows: list[Row], sizes: list[int], top: int) -> int:
     """A block of "name, value" lines looks like the start of a narrow table, until a blank row ends it."""
     gap = next((index for index in range(top, min(top + 20, len(rows))) if not sizes[index]), None)
     if gap is None or max(sizes[top:gap]) > 2:
@@ -127,6 +129,27 @@ def _below_details(rows: list[Row], sizes: list[int], top: int, kinds: dict[int,
     is_header = all(kind_of(cell) == "text" for cell in rows[start] if cell.strip()) and sizes[start] > 1
     is_longer = len(rows) - start > gap - top
     return start if is_header and is_longer and _names_typed_columns(rows[start], below) else top
+
+
+def _below_full_title(rows: list[Row], sizes: list[int], top: int, kinds: dict[int, str]) -> int:
+    """A title can fill as many cells as the header does. Then the next row holds names too."""
+    index = next((index for index in range(top + 1, len(rows) - 2) if sizes[index]), top)
+    title, row = rows[top], rows[index]
+    are_names = len(set(row)) == len(row) > 1 and all(kind_of(cell) == "text" for cell in row)
+    if (
+        not are_names
+        or len(set(title)) < len(title)
+        or _is_units(row, kinds)
+        or _recurs(row, rows[index + 1 :])
+    ):
+        return top
+    reads_as_title = ": " in title[0] or (bool(kinds) and not _names_typed_columns(title, kinds))
+    return index if reads_as_title or len(kinds) > 1 else top
+
+
+def _recurs(row: Row, body: list[Row]) -> bool:
+    others = (other for other in body if other != row)
+    return any(name and name == cell for other in others for name, cell in zip(row, other, strict=False))
 
 
 def _is_data(row: Row, body: list[Row], kinds: dict[int, str]) -> bool:
@@ -158,7 +181,7 @@ def _take_in_neighbours(header: Header, rows: list[Row], top: int, kinds: dict[i
     if _is_units(below, kinds):
         header.first_data_row += 1
         header.notes.append(
-            Note(f"Row {top + 2} holds units, not data, and is skipped.", example=" ".join(below))
+            Note(f"Row {top + 2} holds units or dashes, not data, and is skipped.", example=" ".join(below))
         )
     elif repeats and len(kinds) > 1 and _names_typed_columns(below, kinds):
         header.first_data_row += 1
@@ -171,8 +194,7 @@ def _take_in_neighbours(header: Header, rows: list[Row], top: int, kinds: dict[i
 
 def _may_be_data(row: Row, body: list[Row], kinds: dict[int, str]) -> bool:
     if not kinds:
-        others = (other for other in body if other != row)
-        return any(name and name == cell for other in others for name, cell in zip(row, other, strict=False))
+        return _recurs(row, body)
     has_years = any(YEAR.fullmatch(cell.strip()) for cell in row)
     return not has_years and any(found == kind for found, kind in _kinds_above(row, kinds))
 
@@ -181,6 +203,8 @@ def _is_units(row: Row, kinds: dict[int, str]) -> bool:
     cells = {index: cell.strip() for index, cell in enumerate(row) if cell.strip()}
     if not cells.keys() & kinds.keys() or any(kind_of(cell) in ("number", "date") for cell in cells.values()):
         return False
+    if all(RULE.fullmatch(cell) for cell in cells.values()):
+        return True
     if cells.keys() <= kinds.keys():
         return any(UNIT.fullmatch(cell) and (cell == "-" or not is_marker(cell)) for cell in cells.values())
     return all(UNIT.fullmatch(c) for c in cells.values()) and not all(

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from hdsp_agent.workspace.tables.columns import CODE_NAME, Reading, interpret
+from hdsp_agent.workspace.tables.dates import ISO_FORMAT
 from hdsp_agent.workspace.tables.expression import SERIES, assign
 from hdsp_agent.workspace.tables.json_shapes import Record, Shape, find_shape
 from hdsp_agent.workspace.tables.numbers import PLAIN
@@ -120,20 +121,28 @@ def _read(text: TextSource, shape: Shape, fields: Fields, readings: list[Reading
     options.update(shape.options)
     if any(float in types for types in fields.types.values()):
         options["precise_float"] = True  # Otherwise 0.3 becomes 0.30000000000000004.
-    if shape.path or fields.is_nested:
+    # pandas 2 guesses at dates in columns so named, and pandas 3.1 deprecates the option that stops it.
+    guesses_dates = any(PANDAS_DATE_NAME.fullmatch(r.name) and not _is_plain_iso(r) for r in readings)
+    if shape.path or fields.is_nested or (guesses_dates and shape.can_flatten):
         options.update(typ="series", dtype=False)
         return f"pd.json_normalize({expression}{shape.path or '.tolist()'})"
     if any(_would_be_coerced(reading, fields.types[reading.name]) for reading in readings):
         options["dtype"] = False
+    if guesses_dates:
+        options["convert_dates"] = False
     if shape.has_labels or any(PLAIN.fullmatch(r.name) or r.name[:1].isdigit() for r in readings):
         options["convert_axes"] = False
     return str(expression) + shape.suffix
 
 
+def _is_plain_iso(reading: Reading) -> bool:
+    date = reading.date
+    is_iso = date is not None and date.formats == (ISO_FORMAT,) and not date.mixes_offsets
+    return is_iso and not reading.is_padded and reading.markers <= {""}
+
+
 def _would_be_coerced(reading: Reading, types: set[type]) -> bool:
     """Left to itself, read_json makes numbers of "007" and of true, and whole numbers of 1.0."""
-    if PANDAS_DATE_NAME.fullmatch(reading.name):
-        return True
     if str in types:
         return all(map(PLAIN.fullmatch, reading.values))
     if float in types:

@@ -29,22 +29,26 @@ class Tally:
         self.complete = True
         self._allowance = min(MEMORY_FOR_ONE, MEMORY_FOR_ALL // max(columns, 1))
         self._spent = 0
+        self._has_leading_zero = False
         self._shapes: set[bytes] = set()
 
     def add(self, values: Sequence[str]) -> None:
         self.total += len(values)
-        fresh = set(values).difference(self.counts)
+        distinct = set(values)
+        known = self.counts.keys() & distinct
+        fresh = distinct - known
         if fresh and self._spent > self._allowance:
             self.complete = False
-            fresh = self._unusual(sorted(fresh))
-            values = list(filter((fresh | (self.counts.keys() & values)).__contains__, values))
+            fresh = self._unusual(fresh)
+            values = list(filter((fresh | known).__contains__, values))
         self._spent += sum(map(len, fresh)) + COST_OF_ENTRY * len(fresh)
         self.counts.update(values)
 
-    def _unusual(self, values: list[str]) -> set[str]:
-        unusual = set(MARKERS_AS_WRITTEN.intersection(values))
+    def _unusual(self, fresh: set[str]) -> set[str]:
+        unusual = fresh & MARKERS_AS_WRITTEN
         if self._spent > 2 * self._allowance:
             return unusual
+        values = sorted(fresh)
         joined = "\0".join(values)
         shapes = joined.encode(errors="replace").translate(DIGITS_ALIKE).split(b"\0")
         by_shape = dict(zip(shapes, values, strict=False))
@@ -52,5 +56,8 @@ class Tally:
         self._shapes.update(by_shape)
         if self._spent < 1.5 * self._allowance:
             # The extremes tell days from months.
-            unusual.update((values[0], values[-1], *LEADING_ZERO.findall("\0" + joined)[:1]))
+            unusual.update((values[0], values[-1]))
+        if not self._has_leading_zero and (match := LEADING_ZERO.search("\0" + joined)):
+            self._has_leading_zero = True
+            unusual.add(match[1])
         return unusual

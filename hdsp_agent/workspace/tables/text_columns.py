@@ -44,6 +44,8 @@ def markers_in_text(found: set[str], values: list[str], in_use: set[str]) -> tup
 def tidy(counts: Mapping[str, int]) -> tuple[str, list[Remark]]:
     """The conversion that removes differences which nobody can see."""
     steps, remarks = "", []
+    if counts and all(value.startswith('="') and value.endswith('"') for value in counts):
+        return SERIES + ".str[2:-1]", [('the ="..." that shields codes from spreadsheets is removed.', "")]
     if padded := [value for value in counts if value != value.strip()]:
         splits_a_value = any(value.strip() in counts for value in padded)
         are_labels = len(counts) <= MAX_LABELS or splits_a_value or len(padded) > len(counts) / 2
@@ -63,7 +65,14 @@ def doubts(counts: Mapping[str, int]) -> list[Remark]:
     if not labels:
         return []
     total = sum(counts.values())
-    if sum(number for value, number in labels.items() if numbers.is_number(value)) >= MOSTLY * total:
+    if (
+        sum(
+            n
+            for value, n in labels.items()
+            if numbers.PLAIN.fullmatch(value) or numbers.possible_values(value)
+        )
+        >= MOSTLY * total
+    ):
         if odd := [value for value in labels if not numbers.is_number(value)]:
             return [("kept as text: most values are numbers, but some are not.", odd[0])]
         return [("kept as text: the numbers mix units, or decimal and thousands marks.", next(iter(labels)))]
