@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from hdsp_agent.protocol.text import estimate_tokens
 from hdsp_agent.workspace.tables import describe_profile, profile_file
 
 
@@ -37,13 +36,13 @@ def test_no_cell_value_is_shown_unless_values_are_shared(save, name, text):
     assert not [value for value in ("MARK", "mark A", "777", "7,771", "1977", "23316") if value in withheld]
 
 
-@pytest.mark.parametrize("budget", [100, 1200])
+@pytest.mark.parametrize("budget", [400, 1200, 5000])
 @pytest.mark.parametrize("cell", ["1.5", "007", "5%"])
 def test_five_thousand_columns_fit_the_budget(save, budget, cell):
     path = save(",".join(f"列{n}" for n in range(5000)) + "\n" + ",".join([cell] * 4999 + ["x"]))
     profile = profile_file(path, "a.csv")
     text = describe_profile(profile, share_values=True, budget=budget)
-    assert estimate_tokens(text) <= budget
+    assert len(text) <= budget
     assert "5,000 columns" in text
     assert "more columns" in text
     assert profile.read_with in text or "too long to show" in text

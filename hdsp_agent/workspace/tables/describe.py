@@ -2,17 +2,17 @@
 
 from collections import Counter
 
-from hdsp_agent.protocol.text import BYTES_PER_TOKEN, count
+from hdsp_agent.protocol.text import count
 from hdsp_agent.workspace.tables.profile import Column, Profile
 
 VALUE_LENGTH = 40
 FEW_VALUES = 3
-ROOM_FOR_OMISSIONS = 200
+ROOM_FOR_OMISSIONS = 140
 
 
 def describe_profile(profile: Profile, *, share_values: bool, budget: int = 1200) -> str:
-    """Describe the file in at most `budget` tokens, giving up values first and then columns."""
-    room = budget * BYTES_PER_TOKEN - 1
+    """Describe the file in at most `budget` characters, giving up values first and then columns."""
+    room = budget
     size = f"{count(profile.rows, 'row')}, {count(len(profile.columns), 'column')}"
     lines = [size + " (values are shown as the file spells them)" * share_values]
     if _size([profile.read_with]) <= room * 0.6:
@@ -55,7 +55,7 @@ def _column(column: Column, value_count: int) -> str:
 
 
 def _size(lines: list[str]) -> int:
-    return sum(len(line.encode(errors="replace")) + 1 for line in lines)
+    return sum(len(line) + 1 for line in lines)
 
 
 def _first_that_fit(lines: list[str], room: int) -> list[str]:
