@@ -1,1 +1,1 @@
-"""How often the edit engine is right, what edits save, and how fast a miss is: `python -m benchmarks.edits`."""
+"""Accuracy, token savings and speed of the edit engine: `python -m benchmarks.edits`."""

@@ -139,8 +139,6 @@ def _refuse_if_done(document: Document, hunk: Hunk, nearest: Match | None) -> No
     if not done and len(fragment) > 3 and fragment not in hunk.search and document.flat.count(fragment) == 1:
         done = [document.span(document.flat.index(fragment), len(fragment))]
     if len(done) == 1:
-        raise refusals.mismatch(
-            f"The search text was not found, and the replacement is already there, at line {done[0].start + 1}.",
-            document,
-            nearest.span if nearest else done[0],
-        )
+        line = done[0].start + 1
+        message = f"The search text is gone and its replacement is already there, at line {line}."
+        raise refusals.mismatch(message, document, nearest.span if nearest else done[0])

@@ -16,7 +16,7 @@ def choose(document: Document, hunk: Hunk, spans: list[range], *, alike: bool = 
     if hunk.all and not alike:
         return list(range(len(spans)))
     options = _under_anchors(document, hunk.anchors, spans)
-    if hunk.at_end:
+    if hunk.at_end and document.filled:
         options = [option for option in options if spans[option].stop > document.filled[-1]] or options
     if len(options) == 1:
         return options

@@ -10,6 +10,8 @@ from rapidfuzz.distance import Indel
 CONTEXT_LINES = 3
 # The comparison holds one bit for each pair of items: 50 MB at this size.
 MAX_PAIRS = 400_000_000
+# Longer lines are compared by their start, which bounds the cost on minified files.
+COMPARED_CHARACTERS = 1000
 
 
 class Difference(NamedTuple):
@@ -46,6 +48,13 @@ def differences(old: Sequence[str], new: Sequence[str]) -> Iterator[Difference]:
         if (a, b) != (next_old, next_new):
             yield Difference(range(next_old, a), range(next_new, b))
         next_old, next_new = a + 1, b + 1
+
+
+def likeness(one: str, other: str) -> float:
+    """From 0 to 1, and 1 only for equal lines."""
+    if one == other:
+        return 1.0
+    return min(0.99, Indel.normalized_similarity(one[:COMPARED_CHARACTERS], other[:COMPARED_CHARACTERS]))
 
 
 def unified_diff(before: str, after: str, name: str) -> str:

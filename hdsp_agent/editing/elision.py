@@ -20,12 +20,13 @@ _SAME = (
 )
 _VERB = r"(?:(?:is|are|remains?|stays?|left|kept|goes|continues?) )*"
 _REST = r"(?:rest|remainder|remaining|existing|previous|original|other|unchanged|everything|all else)"
+_LEAD_IN = r"(?:(?:keep|leave|and|all|the|your|todo|note) )*"
 _NOTE = re.compile(
     "|".join(
         [
-            rf"^(?:(?:keep|leave|and|all|the|your|todo|note) )*{_REST}(?: of)?(?: \w+){{0,3}} {_CODE}"
+            rf"^{_LEAD_IN}{_REST}(?: of)?(?: \w+){{0,3}} {_CODE}"
             rf"(?: (?:goes |go )?(?:here|below|above|follows?|continues?))?$",
-            rf"^(?:(?:keep|leave|and|all|the|your|todo|note) )*{_REST}\b.{{0,50}} {_VERB}{_SAME}(?: \w+){{0,3}}$",
+            rf"^{_LEAD_IN}{_REST}\b.{{0,50}} {_VERB}{_SAME}(?: \w+){{0,3}}$",
             rf"^(?:\w+ ){{0,2}}{_CODE} (?:\d[\d -]*(?:to \d+ )?)?{_VERB}{_SAME}(?: \w+){{0,3}}$",
             rf"^{_VERB}(?:same )?{_SAME}(?: (?:from )?(?:here|below|above)(?: on)?)?$",
             r"^no (?:other |further )?changes?(?: (?:here|below|above|needed|to the rest.*))?$",

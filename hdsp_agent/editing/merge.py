@@ -5,10 +5,8 @@ Only what differs between the first two is changed. Every other line stays as th
 
 from itertools import pairwise
 
-from rapidfuzz.distance import Indel
-
 from hdsp_agent.editing import refusals
-from hdsp_agent.editing.diff import common_items, differences
+from hdsp_agent.editing.diff import common_items, differences, likeness
 from hdsp_agent.editing.edit import EditError
 from hdsp_agent.editing.indentation import UNCHANGED, Reindenter, fit_indentation
 from hdsp_agent.editing.lines import Document, Splice, indent_of, substance
@@ -208,7 +206,7 @@ def _reworded(old: list[str], new: list[str], removed: range, added: range) -> l
     olds, news = [a for a in removed if old[a]], [b for b in added if new[b]]
     if len(olds) * len(news) > _MOST_PAIRINGS:
         return list(zip(olds, news, strict=True)) if len(olds) == len(news) else []
-    scored = [(Indel.normalized_similarity(old[a].strip(), new[b].strip()), a, b) for a in olds for b in news]
+    scored = [(likeness(old[a].strip(), new[b].strip()), a, b) for a in olds for b in news]
     pairs: list[tuple[int, int]] = []
     for score, a, b in sorted(scored, key=lambda entry: -entry[0]):
         if score >= _REWORDED and all((a - c) * (b - d) > 0 for c, d in pairs):

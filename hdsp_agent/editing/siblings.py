@@ -7,6 +7,7 @@ import re
 
 from rapidfuzz.distance import OSA, Indel
 
+from hdsp_agent.editing.diff import likeness
 from hdsp_agent.editing.lines import Document, substance
 from hdsp_agent.editing.loose import Match
 
@@ -18,6 +19,7 @@ _COMMENT = re.compile(r"^(?:#|//).*| (?:#|//) .*")
 _TELLING_WORD = 7
 _TYPO_CHARACTERS = 4
 _SLIP_CHARACTERS = 16
+_CLOSE = 0.75
 _MOST_REWORDED_LINES = 2
 
 
@@ -30,7 +32,7 @@ def quotes_a_sibling(document: Document, quoted: list[str], match: Match) -> boo
         if (said := substance(line))
     ]
     misquoted = [(said, actual) for said, actual in pairs if said != actual]
-    reworded = [pair for pair in misquoted if Indel.distance(*pair) > _TYPO_CHARACTERS]
+    reworded = [pair for pair in misquoted if _differ_by_over(_TYPO_CHARACTERS, *pair)]
     if len(misquoted) == len(pairs) or len(reworded) > _MOST_REWORDED_LINES:
         return True
     if _is_foreign(*pairs[0]) or _is_foreign(*pairs[-1]):
@@ -43,9 +45,13 @@ def quotes_a_sibling(document: Document, quoted: list[str], match: Match) -> boo
     )
 
 
+def _differ_by_over(characters: int, said: str, actual: str) -> bool:
+    return Indel.distance(said, actual, score_cutoff=characters) > characters
+
+
 def _is_foreign(said: str, actual: str) -> bool:
     """Copies of a passage part ways at its edges, so a first or last line must be close to the real one."""
-    far = Indel.distance(said, actual) > _SLIP_CHARACTERS and Indel.normalized_similarity(said, actual) < 0.75
+    far = _differ_by_over(_SLIP_CHARACTERS, said, actual) and likeness(said, actual) < _CLOSE
     return far and not said.startswith(("#", "//"))
 
 

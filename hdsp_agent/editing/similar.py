@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
+from hdsp_agent.editing.diff import COMPARED_CHARACTERS, likeness
 from hdsp_agent.editing.lines import Document, substances
 from hdsp_agent.editing.loose import Match, with_blank_lines
 from hdsp_agent.editing.siblings import quotes_a_sibling
@@ -21,8 +22,6 @@ _CANDIDATES = 12
 _FUZZY_VOTERS = 3
 # How many lines a quotation may skip or invent.
 _DRIFT = 5
-# Longer lines are compared by their start, which bounds the cost on minified files.
-_COMPARED = 1000
 # Models often leave a comment out, so one counts as only this many characters.
 _SKIPPED_COMMENT = 8
 
@@ -90,7 +89,7 @@ def _votes(lines: list[str], wanted: list[str]) -> dict[int, float]:
                 votes[place - index] += len(said)
     for said in sorted((said for said in voters if not seen[said]), key=len, reverse=True)[:_FUZZY_VOTERS]:
         alike = process.extract(
-            said[:_COMPARED],
+            said[:COMPARED_CHARACTERS],
             lines,
             scorer=Indel.normalized_similarity,
             score_cutoff=_SAME_LINE,
@@ -101,12 +100,6 @@ def _votes(lines: list[str], wanted: list[str]) -> dict[int, float]:
     return votes
 
 
-def _likeness(one: str, other: str) -> float:
-    if one == other:
-        return 1.0
-    return min(0.99, Indel.normalized_similarity(one[:_COMPARED], other[:_COMPARED], score_cutoff=_SAME_LINE))
-
-
 def _align(lines: list[str], wanted: list[str], start: int, drift: int) -> dict[int, int]:
     """Pair quoted lines with real ones near `start`, in order, so that as much as possible agrees."""
     # The best chain of pairs that ends at each real line.
@@ -115,7 +108,7 @@ def _align(lines: list[str], wanted: list[str], start: int, drift: int) -> dict[
         middle = start + index
         extended = {}
         for place in range(max(middle - drift, 0), min(middle + drift + 1, len(lines))):
-            if likeness := _likeness(said, lines[place]):
+            if (alike := likeness(said, lines[place])) >= _SAME_LINE:
                 # Skipping a real line costs a little, so that the nearer of two equal lines is taken.
                 earlier = [
                     (chain.worth - 0.1 * (place - end - 1), end)
@@ -123,7 +116,7 @@ def _align(lines: list[str], wanted: list[str], start: int, drift: int) -> dict[
                     if end < place
                 ]
                 worth, end = max(earlier, default=(0.0, -1))
-                extended[place] = _Chain(worth + likeness**2, index, place, chains.get(end))
+                extended[place] = _Chain(worth + alike**2, index, place, chains.get(end))
         for place, chain in extended.items():
             if place not in chains or chain.worth > chains[place].worth:
                 chains[place] = chain
@@ -154,5 +147,5 @@ def _score(lines: list[str], wanted: list[str], pairs: dict[int, int]) -> float:
         else len(lines[place])
         for place in range(min(paired), max(paired) + 1)
     )
-    agreed = sum(_likeness(wanted[a], lines[b]) * (len(wanted[a]) + len(lines[b])) for a, b in pairs.items())
+    agreed = sum(likeness(wanted[a], lines[b]) * (len(wanted[a]) + len(lines[b])) for a, b in pairs.items())
     return agreed / (sum(map(len, wanted)) + real)

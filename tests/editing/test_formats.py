@@ -112,6 +112,10 @@ def test_a_match_outside_its_anchor_is_refused():
     assert refusal(text, patch("@@ def first():\n-    return 1\n+    return 2\n")).code == "edit_mismatch"
 
 
+def test_the_end_of_a_blank_text_can_be_patched():
+    assert apply_edits(" \n", patch("- \n+a\n*** End of File\n")) == "a\n"
+
+
 def test_a_patch_can_fill_an_empty_text():
     assert apply_edits("", "*** Begin Patch\n*** Add File: a.py\n+a\n+b\n*** End Patch") == "a\nb\n"
 
