@@ -63,7 +63,7 @@ class Connection:
         self._changed = asyncio.Event()
         self._checked_at = 0.0
         self.lost = False
-        self.answered = False
+        self._kernel_session: str | None = None
         self.other_cells = 0
         """How many cells of other clients have started."""
         self.other_activity = 0
@@ -95,6 +95,10 @@ class Connection:
         self._changed.set()
 
     @property
+    def answered(self) -> bool:
+        return self._kernel_session is not None
+
+    @property
     def outlived(self) -> bool:
         """Whether the manager is known to have moved on to another process."""
         return self.lost or _process_id(self._manager) != self._process_id
@@ -112,6 +116,8 @@ class Connection:
 
     async def interrupt(self) -> None:
         await ensure_async(self._manager.interrupt_kernel())
+        # A cell that is awaiting notices the interrupt only when something wakes the kernel's loop.
+        self.send("kernel_info_request", {}, Request())
 
     async def until(self, condition: Callable[[], bool]) -> None:
         """Wait with no time limit. Raises `KernelLost`."""
@@ -148,11 +154,12 @@ class Connection:
     def _receive(self, message: Message) -> None:
         kind, content, parent = message["msg_type"], message["content"], message["parent_header"]
         state = content.get("execution_state") if kind == "status" else None
-        if (
-            kind == "shutdown_reply"
-            or state in ("restarting", "dead")
-            or (state == "starting" and self.answered)
-        ):
+        session = message["header"].get("session")
+        # A kernel's own "starting" can come after its first reply.
+        replaced = state == "starting" and self.answered and session != self._kernel_session
+        if kind == "kernel_info_reply":
+            self._kernel_session = session
+        if kind == "shutdown_reply" or state in ("restarting", "dead") or replaced:
             self.lose()
         elif request := self._requests.get(parent.get("msg_id")):
             self._advance(request, kind, state, content)
@@ -164,7 +171,6 @@ class Connection:
         request.heard_at = time.monotonic()
         if kind.endswith("_reply"):
             request.reply = content
-            self.answered = True
         elif state:
             request.started = True
             request.idle = state == "idle"

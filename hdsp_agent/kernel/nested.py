@@ -34,13 +34,10 @@ def run_nested(shell: Any, code: str, on_outputs: OutputListener) -> Execution:
             result = shell.run_cell(code, store_history=True)
             count = result.execution_count
             error = result.error_before_exec if result.error_in_exec is None else result.error_in_exec
-            repr_failed = getattr(shell, "_last_traceback_during_displayhook", False)
     except KeyboardInterrupt as interrupt:
-        error, repr_failed = interrupt, False
-    outputs = live.close()
-    if error is None:
-        return finished(outputs, count, started, ("", "") if repr_failed else None)
-    return finished(outputs, count, started, (type(error).__name__, _message(error)))
+        error = interrupt
+    failure = None if error is None else (type(error).__name__, _message(error))
+    return finished(live.close(), count, started, failure)
 
 
 def evaluate_nested(shell: Any, expression: str) -> str:
@@ -157,12 +154,12 @@ def _kernel_loop_set_aside() -> Iterator[None]:
     """The kernel's loop is stuck in the calling cell. A worker thread would break signals and SQLite."""
     loop = asyncio._get_running_loop()
     task = asyncio.current_task(loop) if loop else None
-    if task:
+    if loop and task:
         asyncio._leave_task(loop, task)
     asyncio._set_running_loop(None)
     try:
         yield
     finally:
         asyncio._set_running_loop(loop)
-        if task:
+        if loop and task:
             asyncio._enter_task(loop, task)

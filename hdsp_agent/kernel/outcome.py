@@ -16,12 +16,13 @@ def finished(
     execution = Execution(
         status="ok", outputs=outputs, execution_count=count, seconds=time.monotonic() - started
     )
+    shown = [(output["ename"], output["evalue"]) for output in outputs if output["output_type"] == "error"]
+    # When a repr or the drawing of a figure raises, only the outputs tell of it.
+    if shown and (error is None or error[0] in ("", "NoneType")):
+        error = shown[-1]
     if error is None:
         return execution
     name, value = error
-    shown = [output for output in outputs if output["output_type"] == "error"]
-    if name in ("", "NoneType") and shown:  # The result's repr raised, and only the outputs name the error.
-        name, value = shown[-1]["ename"], shown[-1]["evalue"]
     execution.status = "interrupted" if name == "KeyboardInterrupt" else "error"
     execution.error_name = name
     execution.error_value = NO_INPUT if name == "StdinNotImplementedError" else clip(value, 10_000)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .lineage import JOINS, SELECT_COLUMNS, SELECT_ROWS, SET_COLUMN, Lineage
-from .showing import label
+from .showing import count, label
 
 LARGE_LOSS = 0.5
 KEEP_ROWS = {
@@ -101,6 +101,7 @@ def about_nulls(name: str, before: Facts, after: Facts, lineage: Lineage) -> lis
         converted = column in coerced or (was_text and not TEXT_TYPE.search(after.types[column]))
         gained = nulls - before.nulls.get(origin, after.nulls.get(origin, nulls))
         if converted and gained > 0:
-            values = f"{gained:,} value{'s' * (gained > 1)}"
-            warnings.append(f"Converting {label(column)} in {name} turned {values} into null.")
+            warnings.append(
+                f"Converting {label(column)} in {name} turned {count(gained, 'value')} into null."
+            )
     return warnings[:5]

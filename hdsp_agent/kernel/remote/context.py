@@ -79,7 +79,8 @@ def _entries(known: dict[str, Any], prompt: str, share_values: bool, room: int) 
         is_data = is_a(value, "numpy", "ndarray") or is_a(value, "pandas", "Series")
         return not mentions(prompt, name), not is_frame(value), not is_data
 
-    waiting = sorted(list(known)[::-1], key=rank)  # The newest first, within a rank.
+    newest_first = list(known)[::-1]
+    waiting = sorted(newest_first, key=rank)
     frames = {name for name in waiting if is_frame(known[name])}
     deadline = time.monotonic() + DESCRIBE_SECONDS
     lines: list[str] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import collections
 import contextlib
 from collections.abc import Iterator
 from typing import Any
@@ -11,12 +12,21 @@ from . import alarms
 from .alarms import Facts
 from .lineage import JOINS, Lineage, may_coerce, trace
 from .namespace import shell
-from .showing import label, shorten
+from .showing import count, label, shorten
 from .tables import as_table, is_frame, is_lazy_table
 
 MAX_FRAMES = 20
 MAX_LISTED = 50
 SAME_COLUMNS = alarms.KEEP_ROWS | alarms.DROP_NULLS | alarms.PICK_ROWS | JOINS | {"drop_duplicates", "unique"}
+
+
+def _unique(names: list[str]) -> list[str]:
+    seen: collections.Counter[str] = collections.Counter()
+    unique = []
+    for name in names:
+        seen[name] += 1
+        unique.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return unique
 
 
 def facts_of(value: Any) -> Facts | None:
@@ -26,12 +36,12 @@ def facts_of(value: Any) -> Facts | None:
         table = as_table(value) if is_frame(value) else None
         if table is None:
             return None
-        names = [shorten(str(name), 200) for name in table.names]
+        names = _unique([shorten(str(name), 200) for name in table.names])
         nulls = {name: table.nulls(index) for index, name in enumerate(names)}
         types = {name: table.type(index) for index, name in enumerate(names)}
     except Exception:  # A lazy frame whose plan is faulty, for one.
         return None
-    return Facts(table.rows, types, {name: count for name, count in nulls.items() if count is not None})
+    return Facts(table.rows, types, {name: n for name, n in nulls.items() if n is not None})
 
 
 class FrameWatch:
@@ -150,10 +160,10 @@ def _transitions(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
 
 
 def _summary(before: Facts | None, after: Facts, change: dict[str, Any]) -> str:
-    rows = "lazy" if after.rows is None else f"{after.rows:,} rows"
+    rows = "lazy" if after.rows is None else count(after.rows, "row")
     if before and None not in (before.rows, after.rows) and before.rows != after.rows:
         rows = f"{before.rows:,} → {rows}"
-    parts = [f"{'' if before else 'new, '}{rows} × {len(after.types):,} columns"]
+    parts = [f"{'' if before else 'new, '}{rows} × {count(len(after.types), 'column')}"]
     for word, items in zip(("added", "removed", "types", "nulls"), change.values()):
         shown = [f"{label(c)} {items[c]}" if isinstance(items, dict) else label(c) for c in list(items)[:4]]
         if shown:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,7 +67,7 @@ class History:
 
     def before_step(self, key: str, code: str, max_snapshots: int, max_bytes: int) -> None:
         self.seal()
-        self._open = _OpenStep(key, code, max_snapshots, max_bytes)
+        self._open = _OpenStep(key, code, max_snapshots, min([max_bytes, *_quarters_of_memory()]))
 
     def after_step(self, key: str, expressions: list[str], share_values: bool) -> dict[str, Any]:
         steps = self._find([key])
@@ -80,10 +82,13 @@ class History:
         if opened is None:
             return
         opened.hooks.close()
-        if opened.stale:  # Only the user's cells have run.
-            opened.step.snapshot.release_unchanged()
-        else:
-            self._remember(opened.step.snapshot.seal(self._marked_parts))
+        snapshot = opened.step.snapshot
+        try:
+            if not opened.stale:  # Otherwise only the user's cells have run.
+                self._remember(snapshot.seal(self._marked_parts))
+        except Exception as error:  # Out of memory, say. It must not fail the step, or every later one.
+            snapshot.unsure["other variables"] = f"Looking for changes raised {type(error).__name__}."
+        snapshot.release_unchanged()
         self._open = None
         self._steps.append(opened.step)
         self._trim(opened.max_snapshots, opened.max_bytes)
@@ -158,6 +163,14 @@ class History:
             self._marks[name] = state.fingerprint if state else None
             parts = state.parts[:MAX_MARKED_PARTS] if state else []
             self._marked_parts[name] = frozenset(id(part.value) for part in parts)
+
+
+def _quarters_of_memory() -> Iterator[int]:
+    """Of the machine's and of the container's, where they can be known."""
+    with contextlib.suppress(AttributeError, ValueError, OSError):
+        yield os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4
+    with contextlib.suppress(ValueError, OSError), open("/sys/fs/cgroup/memory.max") as limit:
+        yield int(limit.read()) // 4
 
 
 def _surveys(names: list[str]) -> dict[str, Survey | None]:

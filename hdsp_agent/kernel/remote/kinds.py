@@ -17,6 +17,7 @@ from .namespace import is_a, library_of
 
 SCALARS = (type(None), bool, int, float, complex, str, bytes, range)
 SCALAR_LIBRARIES = {"datetime", "decimal", "fractions", "pathlib", "uuid", "zoneinfo"}
+PANDAS_SCALARS = {"Timestamp", "Timedelta", "Period", "Interval", "NAType", "NaTType"}
 # Libraries whose other objects do not change in any way that matters.
 INERT_LIBRARIES = {"pandas", "polars", "pyarrow", "pyspark", "re", "sklearn", "typing", "_abc", "__future__"}
 INERT_TYPES = (types.ModuleType, types.FunctionType, type, slice, types.MemberDescriptorType, BaseException)
@@ -35,15 +36,17 @@ class Kind(NamedTuple):
     copy_is_free: Callable[[], bool] = lambda: False
 
 
-@functools.lru_cache(maxsize=1024)
-def is_scalar(cls: type) -> bool:
+def _is_scalar(cls: type) -> bool:
     """Whether its instances are immutable, and known by their hash."""
     module = str(cls.__module__)
     if module == "numpy":
         return issubclass(cls, sys.modules["numpy"].generic) and cls.__name__ not in ("void", "record")
     enum = sys.modules["enum"].Enum
     known = issubclass(cls, (*SCALARS, enum)) or module.partition(".")[0] in SCALAR_LIBRARIES
-    return (known or cls.__name__ in ("Timestamp", "Timedelta", "NAType", "NaTType")) and bool(cls.__hash__)
+    return (known or cls.__name__ in PANDAS_SCALARS) and bool(cls.__hash__)
+
+
+is_scalar: Callable[[Any], bool] = functools.lru_cache(maxsize=1024)(_is_scalar)
 
 
 def is_users(module_name: Any) -> bool:

@@ -51,7 +51,7 @@ def _is_labels(key: ast.expr) -> bool:
 
 def _subscript(node: ast.Subscript) -> str:
     key = node.slice
-    if isinstance(key, ast.Tuple) and isinstance(key.elts[0], ast.Slice):
+    if isinstance(key, ast.Tuple) and key.elts and isinstance(key.elts[0], ast.Slice):
         return SELECT_COLUMNS if key.elts[0].lower is None and key.elts[0].upper is None else "slice"
     if isinstance(key, ast.Slice):
         return "slice"

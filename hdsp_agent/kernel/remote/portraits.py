@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from .kinds import is_scalar, is_users
 from .namespace import is_a, library_of
-from .showing import SECRET_NAME, URL_PASSWORD, label, shorten, show
+from .showing import SECRET_NAME, URL_PASSWORD, count, label, shorten, show
 from .tables import Table, as_table
 
 SCAN_SECONDS = 0.4
@@ -118,7 +118,11 @@ def _details(value: Any, brief: Brief) -> list[str]:
         return []  # A connection's repr may hold its password, and os.environ's holds keys.
     lines = _attribute_lines(getattr(value, "__dict__", {}), brief)
     holds_secret = any(SECRET_NAME.search(name) for name in getattr(value, "__dict__", {}))
-    if brief.share_values and not holds_secret and type(value).__repr__ is not object.__repr__:
+    if (
+        brief.share_values
+        and not holds_secret
+        and any("__repr__" in vars(cls) for cls in type(value).__mro__[:-1])
+    ):
         lines.insert(0, URL_PASSWORD.sub(r"\1***@", shorten(repr(value), brief.budget // 2)))
     return lines
 
@@ -144,8 +148,8 @@ def _database_tables(connection: Any) -> dict[str, list[str]]:
 def _table(value: Any, table: Table, brief: Brief) -> str:
     heading = f"{library_of(value)} {type(value).__name__}"
     is_series = type(value).__name__ == "Series"
-    rows = "lazy, not computed" if table.rows is None else f"{table.rows:,} rows"
-    heading += f", {rows}" if is_series else f", {rows} × {len(table.names):,} columns"
+    rows = "lazy, not computed" if table.rows is None else count(table.rows, "row")
+    heading += f", {rows}" if is_series else f", {rows} × {count(len(table.names), 'column')}"
     if is_a(value, "pandas", "DataFrame", "Series") and any(name is not None for name in value.index.names):
         heading += f", indexed by {', '.join(map(label, value.index.names))}"
     return heading + _columns(table, brief, brief.budget - len(heading))

@@ -60,6 +60,10 @@ def shorten(text: str, limit: int) -> str:
     return short.encode(errors="replace").decode()
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
 def label(name: Any, limit: int = 60) -> str:
     """A column's name, quoted where its exact spelling would be missed."""
     text = name if isinstance(name, str) and name.isidentifier() else show(name, limit)

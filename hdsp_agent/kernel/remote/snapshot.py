@@ -89,7 +89,7 @@ class Snapshot:
         return before
 
     def seal(self, holders: dict[str, frozenset[int]]) -> dict[str, Survey | None]:
-        """Work out what changed, and let go of the rest. Returns the present state of all that it used.
+        """Work out what changed. Returns the present state of each variable that the step used.
 
         `holders` gives the ids of the objects known to be inside other variables.
         """
@@ -124,7 +124,6 @@ class Snapshot:
                 self.unsure[name] = f"Any change that the step made to it stays: {before.blind_spot}."
         self.size += sum(map(_bytes_kept, self._copies.values()))
         self.data_changes = self.frames.changes(list(self.changes), now)
-        self.release_unchanged()
         return states
 
     def release_unchanged(self) -> None:

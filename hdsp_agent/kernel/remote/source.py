@@ -16,7 +16,7 @@ WRAPPING_MAGICS = re.compile(r"\A\s*%%(?:time|capture)\b.*|(?<![^\n])%time +")
 def parse(code: str) -> ast.Module:
     """IPython's syntax is accepted. Code that does not parse will not run, and counts as empty."""
     try:
-        return ast.parse(shell().transform_cell(WRAPPING_MAGICS.sub("", code)))
+        return ast.parse(str(shell().transform_cell(WRAPPING_MAGICS.sub("", code))))
     except Exception:
         return ast.Module(body=[], type_ignores=[])
 

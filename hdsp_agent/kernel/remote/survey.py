@@ -48,6 +48,8 @@ def _read(value: Any) -> Reading:
     classes = set(map(type, members))
     if all(map(is_scalar, classes)):
         inner, checksum = [], _scalars_checksum(members, classes)
+    elif not any(map(is_scalar, classes)):
+        inner, checksum = list(members[: MAX_OBJECTS + 1]), hash(tuple(map(id, members)))
     else:
         inner = [member for member in members if not is_scalar(type(member))]
         checksum = hash(
@@ -88,7 +90,7 @@ class Surveyor:
             return Survey(self.read((root,)).checksum, size=sys.getsizeof(root))
         survey, checksums, seen, waiting = Survey(), [id(root)], {id(root)}, [root]
         while waiting:
-            if len(checksums) > MAX_OBJECTS:
+            if len(seen) > MAX_OBJECTS:
                 survey.blind_spot = (
                     f"it holds more than {MAX_OBJECTS:,} objects, and the rest were not copied"
                 )

@@ -24,6 +24,7 @@ class _Reservation:
     def __init__(self, ticket: str) -> None:
         self.ticket = ticket
         self.overtaken = False
+        self.emptied = False
         self._cleanup = contextlib.ExitStack()
         shell().events.register("pre_run_cell", self._before_cell)
         shell().events.register("post_run_cell", self._after_cell)
@@ -38,6 +39,7 @@ class _Reservation:
         # Magics such as %%capture run cells of their own inside ours.
         shell().events.unregister("pre_run_cell", self._before_cell)
         if self.overtaken:
+            self.emptied = True
             emptier = _Emptier()
             shell().ast_transformers.append(emptier)
             self._cleanup.callback(shell().ast_transformers.remove, emptier)
@@ -69,7 +71,7 @@ def reserve(client: str, ticket: str) -> bool:
 
 
 def was_emptied(client: str) -> bool:
-    return _latest.pop(client).overtaken
+    return _latest.pop(client).emptied
 
 
 def is_agents(cell: Any) -> bool:
