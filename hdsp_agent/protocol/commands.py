@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from hdsp_agent.protocol.base import Data
+from hdsp_agent.protocol.base import AgentError, Data
 from hdsp_agent.protocol.plan import Plan
 
 MAX_TEXT = 100_000
@@ -50,6 +50,10 @@ class RunRequest(Data):
     plan_markdown: str | None = None
     """A PLAN.md to take to the gate, instead of asking a model for a plan."""
 
+    @property
+    def settings(self) -> dict[str, object]:
+        return {"model": self.model, "max_iterations": self.max_iterations}
+
     @model_validator(mode="after")
     def _asks_for_something(self) -> Self:
         if not (self.prompt.strip() or self.focus or self.plan_markdown):
@@ -77,12 +81,10 @@ class Command(Data):
     """The step to undo. Without it, the whole run."""
     change_id: int | None = None
 
-    @model_validator(mode="after")
-    def _is_complete(self) -> Self:
-        self.text = self.text.strip()
+    def require_complete(self) -> None:
+        """Not a validator, because the command in an offer may still lack the person's words."""
         for name in _REQUIRED.get(self.action, ()):
-            if getattr(self, name) in (None, ""):
-                raise ValueError(f"{self.action} needs `{name}`")
+            if (value := getattr(self, name)) is None or not str(value).strip():
+                raise AgentError("bad_command", f"The command {self.action} needs `{name}`.")
         if self.action == "edit" and (self.plan is None) == (self.plan_markdown is None):
-            raise ValueError("edit needs one of `plan` and `plan_markdown`")
-        return self
+            raise AgentError("bad_command", "The command edit needs one of `plan` and `plan_markdown`.")

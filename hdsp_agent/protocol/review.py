@@ -20,6 +20,11 @@ class Hazard(Data):
     target: str = ""
     """The path, package, table or host, where the code states it."""
 
+    @property
+    def permit(self) -> str:
+        """Names this very action, so that once it is allowed nobody is asked about it again."""
+        return f"{self.kind}:{self.target}:{self.code.strip()}"
+
 
 class Finding(Data):
     """One fault in a plan. `blocker` bars approval, `certain` will fail, `warning` may be fine."""

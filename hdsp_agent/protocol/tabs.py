@@ -8,6 +8,9 @@ from hdsp_agent.protocol.base import Data, Problem
 from hdsp_agent.protocol.cells import Cell, CellChange
 from hdsp_agent.protocol.view import RunView
 
+LATER = "later"
+"""The one click that is no offer of the run: it frees the kernel, and leaves the run waiting."""
+
 
 class OpenNotebook(Data):
     path: str
@@ -86,6 +89,16 @@ class Click(Data):
 
     comm_id: str
     text: str = ""
+
+    @property
+    def target(self) -> tuple[str, str]:
+        """The run and the offer, as `widget_id` joined them."""
+        run_id, _, rest = self.comm_id.removeprefix("hdsp-").partition("~")
+        return run_id, rest.partition("~")[0]
+
+
+def widget_id(run_id: str, offer_id: str, nonce: str) -> str:
+    return f"hdsp-{run_id}~{offer_id}~{nonce}"
 
 
 class ServerStatus(Data):

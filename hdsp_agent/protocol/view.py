@@ -129,3 +129,9 @@ class RunView(Data):
     meter: str = ""
     """Iterations, tokens and cost, on one line."""
     offers: list[Offer] = []
+
+    def offer(self, offer_id: str) -> Offer | None:
+        groups = [self.offers, *(question.offers for question in self.questions)]
+        for step in self.steps:
+            groups += [step.offers, *(change.offers for change in step.changes)]
+        return next((offer for group in groups for offer in group if offer.id == offer_id), None)

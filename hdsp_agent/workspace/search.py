@@ -42,6 +42,14 @@ def search_files(pattern: str, files: Iterable[tuple[str, Path]], *, show_text: 
     return "\n".join(rows) or "No matches."
 
 
+def is_found(pattern: str, text: str) -> bool:
+    """Whether a stranger's pattern matches anywhere; `^` and `$` match at each line."""
+    try:
+        return bool(_compile(f"(?m){pattern}").search(text, timeout=_SECONDS_IN_ALL, concurrent=True))
+    except (TimeoutError, MemoryError):
+        raise AgentError("bad_pattern", "The pattern takes too long to match.") from None
+
+
 def _compile(pattern: str) -> "regex.Pattern[str]":
     advice = (
         "Give a Python regular expression, with a backslash before any ( [ { * + ? that is meant literally."

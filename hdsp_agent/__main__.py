@@ -1,0 +1,3 @@
+from hdsp_agent.cli import main
+
+raise SystemExit(main())

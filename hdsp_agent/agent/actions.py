@@ -1,0 +1,235 @@
+"""Does one thing to the user's world: log the intent, snapshot, act, verify, report, roll back a failure."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from hdsp_agent.agent import prechecks, proof
+from hdsp_agent.agent.analysis import read_code, read_command
+from hdsp_agent.agent.progress import Action
+from hdsp_agent.agent.reports import Trial, conclude
+from hdsp_agent.agent.run import Run
+from hdsp_agent.agent.undo import roll_back, snapshot_key
+from hdsp_agent.editing import unified_diff
+from hdsp_agent.kernel.describe import describe_outputs, has_figure, images_of, output_text
+from hdsp_agent.kernel.executor import KernelLost
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.cells import CellChange, CellMark
+from hdsp_agent.protocol.events import ActionKind, ActionStarted
+from hdsp_agent.protocol.evidence import FileChange, Output
+from hdsp_agent.protocol.plan import Check, Step
+from hdsp_agent.protocol.text import one_line
+from hdsp_agent.tools.writing import CellIntent, CommandIntent, Intent
+from hdsp_agent.workspace.command_report import describe_command
+from hdsp_agent.workspace.files import PendingWrite
+from hdsp_agent.workspace.history import Checkpoint
+from hdsp_agent.workspace.shell import run_command
+from hdsp_agent.workspace.validate import validate_files
+
+Claim = Callable[[list[FileChange], bool], list[FileChange]]
+"""Picks an action's own changes, given whether it went well, when several commands run at once."""
+
+
+@dataclass
+class _Doing:
+    run: Run
+    step: Step
+    start: ActionStarted
+    checks: list[Check]
+    trial: Trial = field(default_factory=Trial)
+
+
+def code_of(intent: Intent) -> str:
+    if isinstance(intent, CellIntent):
+        return intent.code
+    return intent.command if isinstance(intent, CommandIntent) else intent.path
+
+
+def declared_files(step: Step) -> list[str]:
+    return [*step.files, *(check.path for check in step.checks if check.path)]
+
+
+def _kind(intent: Intent) -> ActionKind:
+    if isinstance(intent, CellIntent):
+        return "cell" if intent.runs else "cell_edit"
+    return "command" if isinstance(intent, CommandIntent) else "file"
+
+
+def _files_at_stake(step: Step, intent: Intent) -> list[str]:
+    if isinstance(intent, PendingWrite):
+        return [intent.path]
+    facts = read_code(intent.code) if isinstance(intent, CellIntent) else read_command(intent.command)
+    return [*declared_files(step), *facts.writes, *facts.strings]
+
+
+async def perform(
+    run: Run, step: Step, intent: Intent, call_id: str | None = None, claim: Claim | None = None
+) -> Action:
+    """A cell, or the plan's own command, is an attempt at the step and is held to its checks."""
+    kind = _kind(intent)
+    kernel = await prechecks.same_kernel(run, step) if kind == "cell" else ""
+    await roll_back(run, [action for action in run.record.progress(step.id).failures if not action.undone])
+    checkpoint = await asyncio.to_thread(lambda: run.bench.history.begin(_files_at_stake(step, intent)))
+    number = len(run.record.actions) + 1
+    start = ActionStarted(
+        action=number, step_id=step.id, kind=kind, code=code_of(intent), call_id=call_id, kernel=kernel
+    )
+    if isinstance(intent, CellIntent):
+        start.previous = intent.replaces
+        start.cell_id = intent.replaces.id if intent.replaces else f"{run.record.id[-6:]}-{number}"
+    is_attempt = kind == "cell" or call_id is None
+    doing = _Doing(run, step, start, proof.runnable(run, step) if is_attempt else [])
+    run.emit(start)
+    await _see_through(doing, intent, checkpoint, claim)
+    action = run.record.actions[number]
+    if action.succeeded and (is_attempt or run.record.plan is None):
+        if not run.record.steps[step.id].is_failing:
+            run.emit(proof.finished(run, step, doing.trial.checks))
+    elif doing.trial.status == "failed":
+        await roll_back(run, [action])
+    return action
+
+
+async def _see_through(doing: _Doing, intent: Intent, checkpoint: Checkpoint, claim: Claim | None) -> None:
+    """Whatever happens, Stop included, the log gets the action's end and the files that it changed."""
+    run, trial, started = doing.run, doing.trial, time.monotonic()
+
+    async def note_files() -> None:
+        changes = await asyncio.to_thread(run.bench.history.changes, checkpoint)
+        trial.files = claim(changes, trial.status == "ok") if claim else changes
+
+    try:
+        await run.log.flush()
+        await _act(doing, intent)
+        await note_files()
+        if trial.status == "ok":
+            await _verify(doing)
+    except KernelLost as lost:
+        trial.fail("kernel_lost", "KernelLost", lost.message)
+    except AgentError as error:
+        trial.fail("failed", error.code, str(error))
+    except asyncio.CancelledError:
+        trial.fail("interrupted", "Stopped", "Stopped by the user. The code may have partly run.")
+        raise
+    finally:
+        if trial.files is None:
+            await note_files()
+        run.show_status("")
+        run.emit(conclude(run, doing.start, trial, time.monotonic() - started))
+
+
+async def _act(doing: _Doing, intent: Intent) -> None:
+    if isinstance(intent, CommandIntent):
+        await _run_command(doing, intent)
+    elif isinstance(intent, PendingWrite):
+        await _write_file(doing, intent)
+    else:
+        _place_cell(doing, intent)
+        if intent.runs:
+            await _run_cell(doing, intent.code)
+
+
+def _place_cell(doing: _Doing, intent: CellIntent) -> None:
+    run, cell_id = doing.run, doing.start.cell_id or ""
+    if old := intent.replaces:
+        doing.trial.diff = unified_diff(old.source, intent.code, f"cell {cell_id}")
+        run.change_cell(CellChange(op="source", cell_id=cell_id, source=intent.code, expected=old.source))
+        return
+    mark = CellMark(run_id=run.record.id, step_id=doing.step.id)
+    after = _anchor(run, doing.start.action)
+    run.change_cell(
+        CellChange(op="insert", cell_id=cell_id, after=after, source=intent.code, mark=mark, running=True)
+    )
+
+
+def _anchor(run: Run, number: int) -> str | None:
+    """New cells follow the run's latest new cell, or else the prompt."""
+    for action in reversed(run.record.actions.values()):
+        if action.id < number and action.start.cell_id and not (action.start.previous or action.undone):
+            return action.start.cell_id
+    start = run.record.start
+    focus = start.request.focus
+    return start.prompt_cell.id if start.prompt_cell else focus.cell_id if focus else None
+
+
+async def _run_cell(doing: _Doing, code: str) -> None:
+    run, trial, desk = doing.run, doing.trial, doing.run.bench.desk
+    shown = CellChange(op="outputs", cell_id=doing.start.cell_id or "")
+
+    def follow(outputs: list[Output]) -> None:
+        shown.outputs, run.live.output = outputs, output_text(outputs)[-2000:]
+        run.show(shown.model_copy(update={"running": True}))
+
+    try:
+        await desk.probe.before_step(snapshot_key(run, doing.start.action), code)
+        execution = await run.bench.executor.run(code, follow)
+        shown.outputs, shown.execution_count = execution.outputs, execution.execution_count
+    finally:
+        run.change_cell(shown)
+        trial.output = output_text(shown.outputs)
+        trial.told = describe_outputs(shown.outputs, share_values=desk.share_values)
+    trial.drew = has_figure(execution.outputs)
+    if execution.status == "kernel_lost":
+        raise KernelLost
+    if execution.status == "interrupted":
+        trial.fail("interrupted", "Interrupted", "The cell was interrupted, and may have partly run.")
+    elif execution.status == "error":
+        trial.fail(
+            "failed", execution.error_name, f"{execution.error_name}: {execution.error_value}", told=True
+        )
+    elif trial.drew and desk.share_values and doing.start.call_id and run.record.plan is None:
+        run.plots[doing.start.action] = await asyncio.to_thread(images_of, execution.outputs)
+
+
+async def _run_command(doing: _Doing, intent: CommandIntent) -> None:
+    run, trial, desk = doing.run, doing.trial, doing.run.bench.desk
+
+    def follow(text: str) -> None:
+        run.live.output = trial.output = text
+        run.show()
+
+    env = {"HDSP_AGENT_DEVICE": run.record.start.device}
+    result = await run_command(
+        intent.command, cwd=desk.workspace.cwd, env=env, timeout=intent.seconds, on_output=follow
+    )
+    trial.output = result.stdout + result.stderr
+    trial.told = describe_command(result, share_values=desk.share_values)
+    if result.exit_status is None:
+        trial.fail("failed", "CommandTimeout", f"The command was ended after {intent.seconds:g} s.")
+    elif result.exit_status:
+        last = one_line((result.stderr.strip() or result.stdout.strip()).rpartition("\n")[2], 150)
+        trial.fail("failed", "CommandFailed", f"Exit status {result.exit_status}: {last}", told=True)
+
+
+async def _write_file(doing: _Doing, pending: PendingWrite) -> None:
+    desk = doing.run.bench.desk
+    # Shielded, so that Stop cannot look for changed files while the write is still under way.
+    writing = asyncio.ensure_future(asyncio.to_thread(desk.workspace.commit, pending))
+    try:
+        desk.files_read[pending.path] = await asyncio.shield(writing)
+    finally:
+        await asyncio.wait([writing])
+    doing.trial.diff = pending.diff
+    doing.trial.told = f"{'Created' if pending.before is None else 'Edited'} {pending.path}."
+
+
+async def _verify(doing: _Doing) -> None:
+    run, trial = doing.run, doing.trial
+    asserted = []
+    if doing.start.kind == "cell" or any(check.kind == "assert" for check in doing.checks):
+        evidence = await proof.look(run, snapshot_key(run, doing.start.action), doing.checks)
+        asserted, trial.data_changes = evidence.checks, evidence.data_changes
+    files = run.record.steps[doing.step.id].file_changes + (trial.files or [])
+    trial.checks = await proof.judge(run, doing.checks, asserted, files, trial.output, drew=trial.drew)
+    if written := [change.path for change in trial.files or [] if change.kind != "deleted"]:
+        for result in await validate_files(run.bench.desk.workspace, written):
+            if result.label.endswith(" parses"):
+                trial.checks.append(result)
+            elif not result.passed:
+                # The file may have had these findings before, so they warn but do not fail the step.
+                trial.lint.append(result)
+    if failed := [check for check in trial.checks if not check.passed]:
+        trial.fail(
+            "failed", "CheckFailed", f"Check failed: {failed[0].label}. {failed[0].detail}".strip(), told=True
+        )

@@ -1,0 +1,114 @@
+"""Carries out one tool call. What a phase allows is enforced here, whatever the model was offered."""
+
+import asyncio
+
+from pydantic import BaseModel
+
+from hdsp_agent.agent import guard, planning, repeats
+from hdsp_agent.agent.actions import code_of, perform
+from hdsp_agent.agent.completion import complete, finish_if_proved
+from hdsp_agent.agent.outcome import Outcome
+from hdsp_agent.agent.phases import Phase
+from hdsp_agent.agent.progress import Action, Thread
+from hdsp_agent.agent.run import Run
+from hdsp_agent.kernel.executor import KernelLost
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.events import Mark, QuestionsAsked
+from hdsp_agent.protocol.messages import ToolCall
+from hdsp_agent.protocol.plan import Plan
+from hdsp_agent.protocol.review import Hazard
+from hdsp_agent.protocol.text import clip
+from hdsp_agent.tools.control import SIGNAL_COMPLETION, AskUser, ProposeEdit, SignalCompletion
+from hdsp_agent.tools.reading import ReadFile
+from hdsp_agent.tools.tool import Observation, Tool
+from hdsp_agent.tools.writing import WRITE_TOOLS, Intent
+from hdsp_agent.workspace.files import PendingWrite
+
+MAX_ERROR = 3000
+_WRITES = {tool.name for tool in WRITE_TOOLS}
+
+
+async def carry_out(run: Run, phase: Phase, thread: Thread, call: ToolCall, key: str) -> Outcome:
+    """`key` names the call across pauses and restarts."""
+    if begun := next((a for a in reversed(run.record.actions.values()) if a.start.call_id == key), None):
+        return _report(run, phase, begun)
+    try:
+        tool = _allowed(run, phase, call.name)
+        arguments = tool.parse(call.arguments)
+        if tool.function is None:
+            return await _steer(run, phase, thread, arguments)
+        if isinstance(arguments, ReadFile):
+            await _guard_secret(run, arguments.path)
+        prepared = await tool.function(arguments, run.bench.desk)
+        if isinstance(prepared, Observation):
+            run.note("activity", prepared.activity)
+            return Outcome(prepared.text, images=prepared.images)
+        return await _write(run, phase, thread, prepared, key)
+    except KernelLost:
+        raise
+    except AgentError as error:
+        text = "\n".join(filter(None, [error.message, error.hint]))
+        return Outcome.error(clip(run.bench.desk.masker.mask(text), MAX_ERROR))
+
+
+def _allowed(run: Run, phase: Phase, name: str) -> Tool:
+    tools = phase.tools(run)
+    tool = tools.get(name) or (SIGNAL_COMPLETION if name == SIGNAL_COMPLETION.name else None)
+    if tool and (tool.kind != "write" or run.record.state == "executing"):
+        return tool
+    if name in _WRITES and run.record.state != "executing":
+        way = "Put it in a plan: only the user can approve one." if phase.plans else "This mode only reads."
+        raise AgentError(
+            "not_approved", f"{name} is refused: nothing is approved, so only read tools work.", way
+        )
+    raise AgentError("unknown_tool", f"There is no tool {name} here.", f"The tools are: {', '.join(tools)}.")
+
+
+async def _guard_secret(run: Run, path: str) -> None:
+    if await asyncio.to_thread(run.bench.desk.workspace.is_secret, path):
+        detail = f"Shows {path}, which may hold secrets, to the model"
+        guard.require_permission(
+            run, [Hazard(kind="read_secret", detail=detail, code=path, target=path)], path
+        )
+
+
+async def _steer(run: Run, phase: Phase, thread: Thread, arguments: BaseModel) -> Outcome:
+    if isinstance(arguments, AskUser):
+        asked = QuestionsAsked(questions=arguments.questions)
+        return Outcome("Asked. The answers follow.", mark="clarified", then=(asked,))
+    if isinstance(arguments, ProposeEdit):
+        return await planning.propose(run, phase, thread, await planning.plan_for_edit(run, arguments))
+    if isinstance(arguments, Plan):
+        return await planning.propose(run, phase, thread, arguments)
+    assert isinstance(arguments, SignalCompletion)
+    if any(result.is_error for result in thread.last_turn()[1]):
+        return Outcome.error("Not finished: a call of this turn failed. Read its result first.")
+    return await complete(run, phase, arguments)
+
+
+async def _write(run: Run, phase: Phase, thread: Thread, intent: Intent, key: str) -> Outcome:
+    step = run.record.current_step()
+    assert step is not None
+    if isinstance(intent, PendingWrite) and not intent.changed:
+        return Outcome(f"No-op: {intent.path} already has that content.")
+    progress = run.record.progress(step.id)
+    if not isinstance(intent, PendingWrite) and repeats.is_exhausted(progress, thread, code_of(intent)):
+        fault = progress.failures[-1].fault
+        return Outcome("Not run: this very code has already failed.", is_error=True, fault=fault)
+    await guard.clear_model_intent(run, step, thread, intent, key)
+    action = await perform(run, step, intent, call_id=key)
+    if action.succeeded and len(thread.open_calls) == 1:
+        await finish_if_proved(run, step)
+    return _report(run, phase, action)
+
+
+def _report(run: Run, phase: Phase, action: Action) -> Outcome:
+    assert action.end is not None
+    text = run.bench.desk.as_data(action.end.report)
+    if action.failed:
+        return Outcome(text, is_error=True, fault=action.fault, ends_turn=True)
+    is_over = phase.kind == "step" and run.record.steps[action.start.step_id].is_done
+    where = f"Cell {action.start.cell_id}:\n" if action.start.cell_id else ""
+    # An edit between two runs that fail alike is no progress.
+    mark: Mark = "" if run.record.steps[action.start.step_id].is_failing else "progress"
+    return Outcome(where + text, mark=mark, images=run.plots.pop(action.id, []), ends_turn=is_over)

@@ -1,0 +1,107 @@
+"""Shrinks a thread that nears the model's window."""
+
+import time
+
+from hdsp_agent.agent.progress import Thread
+from hdsp_agent.agent.prompts import prompt
+from hdsp_agent.agent.run import Run
+from hdsp_agent.llm.model import ModelError, Request
+from hdsp_agent.protocol.events import RequestMade, ThreadCompacted
+from hdsp_agent.protocol.messages import AssistantMessage, Message, ToolResult, UserMessage
+from hdsp_agent.protocol.text import BYTES_PER_TOKEN, clip, one_line
+
+NEAR = 0.8
+IMAGE_CHARACTERS = 4000
+WORTH_A_REQUEST = 4000
+KEPT_TURNS = 3
+NOTES = "\n\nNotes on the work so far, whose turns were dropped to save room:\n"
+
+
+def _text(message: Message) -> str:
+    if isinstance(message, AssistantMessage):
+        return "\n".join([message.text, *(f"{call.name} {call.arguments}" for call in message.calls)])
+    return message.text
+
+
+def size(messages: list[Message]) -> int:
+    images = sum(len(message.images) for message in messages if not isinstance(message, AssistantMessage))
+    return sum(len(_text(message)) for message in messages) + images * IMAGE_CHARACTERS
+
+
+def tokens(thread: Thread) -> int:
+    """A guess at the next request's size."""
+    guess = (len(thread.opened.system) + size(thread.messages)) // BYTES_PER_TOKEN
+    return max(guess, thread.input_tokens)
+
+
+def is_due(thread: Thread, window: int) -> bool:
+    return tokens(thread) > NEAR * window and len(thread.messages) > 1
+
+
+def _plain(message: Message, limit: int) -> Message:
+    """Signed reasoning is bound to the history that is being dropped, so it goes too."""
+    if isinstance(message, AssistantMessage):
+        return message.model_copy(update={"native": None, "text": clip(message.text, limit)})
+    return message.model_copy(update={"images": [], "text": clip(message.text, limit)})
+
+
+def _last_turns(messages: list[Message], budget: int) -> list[Message]:
+    """Whole turns from the end, so that no call is parted from its result."""
+    starts = [index for index, message in enumerate(messages) if isinstance(message, AssistantMessage)]
+    for start in starts[-KEPT_TURNS:]:
+        tail = messages[start:]
+        kept = [_plain(message, max(budget // len(tail), 200)) for message in tail]
+        if size(kept) <= budget:
+            return kept
+    return []
+
+
+async def _model_notes(run: Run, thread: Thread, transcript: str) -> str:
+    if thread.opened.textual or len(transcript) < WORTH_A_REQUEST:
+        return ""
+    started = time.monotonic()
+    try:
+        model = await run.bench.models.get("light")
+        text = clip(transcript, min(len(transcript) // 3, model.context_window * 2))
+        reply = await model.complete(Request(prompt("compact"), [UserMessage(text=text)]), lambda _: None)
+    except ModelError:
+        return ""  # the list of calls will have to do
+    seconds = time.monotonic() - started
+    run.emit(RequestMade(thread=thread.name, model=model.name, usage=reply.usage, seconds=seconds))
+    return reply.message.text if reply.stop == "done" else ""
+
+
+async def compact(run: Run, thread: Thread, *, may_ask: bool) -> None:
+    """Keep the opening (goal, plan), the user's decisions, the open error and the last turns."""
+    run.show_status("Compacting the conversation")
+    room = size(thread.messages) // 2
+    opening, _, earlier_notes = thread.messages[0].text.partition(NOTES)
+    tail = _last_turns(thread.messages, room // 3)
+    dropped = thread.messages[1 : len(thread.messages) - len(tail)]
+    calls = [
+        one_line(f"{call.name} {call.arguments}", 100)
+        for message in dropped
+        if isinstance(message, AssistantMessage)
+        for call in message.calls
+    ]
+    errors = [message.text for message in dropped if isinstance(message, ToolResult) and message.is_error]
+    transcript = "\n".join([earlier_notes, *map(_text, dropped)])
+    written = await _model_notes(run, thread, transcript) if may_ask else ""
+    notes = "\n".join(filter(None, [written or earlier_notes, *calls[-15:]]))
+    kept = [
+        run.bench.desk.as_data(clip(notes, max(room // 6, 200))) if notes else "",
+        f"The latest error:\n{clip(errors[-1], 600)}" if errors and thread.faults else "",
+        *run.record.decisions,
+    ]
+    added = NOTES + "\n".join(filter(None, kept)) if any(kept) else ""
+    first = UserMessage(text=_shortened(opening, room - size(tail) - len(added)) + added)
+    run.emit(ThreadCompacted(thread=thread.name, messages=[first, *tail]))
+    run.note("notice", "Compacted the conversation to fit the model's window.")
+
+
+def _shortened(opening: str, room: int) -> str:
+    """Only the picture of the data gives way. The request and the plan are never cut."""
+    before, fence, rest = opening.partition("<data>\n")
+    picture, end, after = rest.partition("\n</data>")
+    spare = max(room - len(opening) + len(picture), 300)
+    return before + fence + clip(picture, spare) + end + after

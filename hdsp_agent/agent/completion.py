@@ -1,0 +1,58 @@
+"""A model says that it is done. The record, not the model, decides what that is worth."""
+
+from hdsp_agent.agent import proof, repeats
+from hdsp_agent.agent.outcome import Outcome
+from hdsp_agent.agent.phases import Phase
+from hdsp_agent.agent.result import ending
+from hdsp_agent.agent.run import Run
+from hdsp_agent.protocol.events import GateAnswered, Paused, StepRerun, StepUnproved
+from hdsp_agent.protocol.plan import Step
+from hdsp_agent.protocol.status import Pause
+from hdsp_agent.tools.control import SignalCompletion
+
+
+async def complete(run: Run, phase: Phase, signal: SignalCompletion) -> Outcome:
+    record = run.record
+    if phase.kind == "question":
+        return Outcome("Shown.", then=(GateAnswered(text=signal.summary),))
+    if phase.plans and (phase.kind != "auto" or record.plan):
+        return Outcome.error("Nothing has run, and this must end in a plan. Call create_plan.")
+    if phase.kind == "step" and phase.step:
+        return await _complete_step(run, phase, phase.step, signal.summary)
+    return Outcome("Shown.", then=(ending(record, signal.summary, signal.verification),))
+
+
+async def _complete_step(run: Run, phase: Phase, step: Step, remark: str) -> Outcome:
+    progress = run.record.progress(step.id)
+    since = {action.start.kind for action in progress.since_failure}
+    replaced = step.command is not None and since == {"command"}
+    if (step.code or step.command) and since and not replaced:
+        return Outcome("The step's own code will be run again.", then=(StepRerun(step_id=step.id),))
+    if progress.is_failing or (step.code and not since):
+        why = progress.failures[-1].fault if progress.failures else "Its code has not run."
+    else:
+        checks = await proof.check_standing(run, step)
+        why = "\n".join(f"{check.label}: {check.detail}" for check in checks if not check.passed)
+        if not why:
+            return Outcome("Done.", then=(proof.finished(run, step, checks, remark),))
+        run.emit(StepUnproved(step_id=step.id, checks=checks))
+    pause = Pause(
+        reason="step_failed",
+        title=f"Step {step.id} failed",
+        detail=f"{why}\nThe model says: {remark}",
+        choices=repeats.choices_when_failed(phase),
+        step_id=step.id,
+    )
+    return Outcome("The step has still failed.", is_error=True, then=(Paused(pause=pause),))
+
+
+async def finish_if_proved(run: Run, step: Step) -> None:
+    """Files and commands can finish a step too, once its checks hold and its files are all written."""
+    progress = run.record.progress(step.id)
+    if progress.finish or step.code or not step.checks or progress.is_failing:
+        return
+    if not proof.has_written_its_files(run, step):
+        return
+    checks = await proof.check_standing(run, step)
+    if all(check.passed for check in checks):
+        run.emit(proof.finished(run, step, checks))

@@ -1,0 +1,120 @@
+"""Before a step runs: is the world still as it was when the plan was approved?"""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+
+from hdsp_agent.agent.analysis import CodeFacts, read_code, read_command
+from hdsp_agent.agent.run import NeedsPerson, Run
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.cells import Cell
+from hdsp_agent.protocol.commands import Choice
+from hdsp_agent.protocol.plan import Step
+from hdsp_agent.protocol.status import Pause
+from hdsp_agent.workspace.files import Workspace
+
+
+def facts_of(step: Step) -> CodeFacts:
+    return read_command(step.command) if step.command else read_code(step.code or "")
+
+
+def stamp_files(workspace: Workspace, paths: Iterable[str]) -> dict[str, str]:
+    """Size and time of those paths that are files. Blocks."""
+    stamps = {}
+    for path in paths:
+        with contextlib.suppress(AgentError, OSError, ValueError):
+            if (file := workspace.resolve(path)).is_file() and file.suffix != ".ipynb":
+                stamps[workspace.relative(file)] = f"{file.stat().st_size}:{file.stat().st_mtime_ns}"
+    return stamps
+
+
+def kernel_lost(run: Run, step_id: str | None) -> Pause:
+    earlier = [a for a in run.record.standing() if a.succeeded and a.start.kind == "cell"]
+    effects = sorted({change.path for action in earlier for change in action.file_changes})
+    choices: list[Choice] = ["rebuild", "retry", "abort"] if earlier else ["retry", "abort"]
+    detail = "Rebuilding runs the earlier steps again." if earlier else ""
+    return Pause(
+        reason="kernel_lost",
+        title="The kernel was restarted or died, so its variables are gone",
+        detail=detail + (f" They write {', '.join(effects[:10])}." if effects else ""),
+        code="\n\n".join(action.start.code for action in earlier[:20]),
+        choices=choices,
+        step_id=step_id,
+    )
+
+
+async def same_kernel(run: Run, step: Step) -> str:
+    token = (await run.bench.desk.probe.identity()).token
+    if run.record.kernel not in ("", token):
+        raise NeedsPerson(kernel_lost(run, step.id))
+    return token
+
+
+def _changed_files(run: Run, facts: CodeFacts) -> list[str]:
+    record, workspace = run.record, run.bench.desk.workspace
+    assert record.proposal is not None
+    if not record.proposal.files or not facts.strings:
+        return []
+    named = set()
+    for path in facts.strings:
+        with contextlib.suppress(AgentError, OSError, ValueError):
+            named.add(workspace.relative(workspace.resolve(path)))
+    ours = {change.path for action in record.actions.values() for change in action.file_changes}
+    relied = (named & record.proposal.files.keys()) - ours
+    now = stamp_files(workspace, relied)
+    return sorted(path for path in relied if now.get(path) != record.proposal.files[path])
+
+
+async def _changed_cells(run: Run) -> list[str]:
+    """Only a wait for a person leaves time to edit the run's cells, so only then is the notebook read."""
+    if run.cells_checked_at == run.record.gate:
+        return []
+    ours = {a.start.cell_id: a for a in run.record.standing() if a.succeeded and a.start.cell_id}
+    now = {cell.id: cell.source for cell in await run.bench.notebook.cells()} if ours else {}
+    changed = [a.start.step_id for name, a in ours.items() if name in now and now[name] != a.start.code]
+    if not changed:
+        run.cells_checked_at = run.record.gate
+    return changed
+
+
+async def unchanged(run: Run, step: Step) -> None:
+    record, probe = run.record, run.bench.desk.probe
+    facts = await asyncio.to_thread(facts_of, step)
+    permit = f"changed:{record.plan_version}:{step.id}"
+    if permit in record.permits.granted:
+        run.cells_checked_at = record.gate
+        return
+    drifted = await probe.drifted(sorted(facts.uses)) if facts.uses else []
+    changed = [
+        *(f"the variable {name}" for name in drifted),
+        *(f"the file {path}" for path in await asyncio.to_thread(_changed_files, run, facts)),
+        *(f"the cell of step {name}" for name in await _changed_cells(run)),
+    ]
+    if changed:
+        pause = Pause(
+            reason="changed",
+            title=f"Something that step {step.id} relies on has changed",
+            detail=f"Changed since the plan was made: {', '.join(changed)}.",
+            code=step.code or step.command or "",
+            choices=["continue", "replan", "abort"],
+            step_id=step.id,
+            permit=permit,
+        )
+        raise NeedsPerson(pause)
+
+
+async def cell_to_replace(run: Run, step: Step) -> Cell | None:
+    """The user approved a diff against one text of the cell, so against any other it is refused."""
+    if step.cell_id is None or run.record.proposal is None:
+        return None
+    cell = next((c for c in await run.bench.notebook.cells(step.cell_id) if c.id == step.cell_id), None)
+    if cell is None or cell.source != run.record.proposal.cells.get(cell.id):
+        pause = Pause(
+            reason="changed",
+            title="The cell has changed since this edit was proposed",
+            detail=f"Cell {step.cell_id} was {'edited' if cell else 'deleted'}, so the edit was not made.",
+            choices=["replan", "skip", "abort"],
+            step_id=step.id,
+        )
+        raise NeedsPerson(pause)
+    return cell

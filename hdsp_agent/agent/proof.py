@@ -1,0 +1,82 @@
+"""Runs a step's checks. The kernel and the disk give the verdicts; no model has a say."""
+
+import asyncio
+from collections.abc import Sequence
+
+from hdsp_agent.agent.gate import proves_nothing
+from hdsp_agent.agent.run import Run
+from hdsp_agent.kernel.probe import StepEvidence
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.events import StepFinished
+from hdsp_agent.protocol.evidence import CheckResult, FileChange
+from hdsp_agent.protocol.plan import Check, Step
+from hdsp_agent.workspace.search import is_found
+
+
+def runnable(run: Run, step: Step) -> list[Check]:
+    """Asserts need a Python kernel. Elsewhere they are left out, and the step stays unverified."""
+    return [check for check in step.checks if check.kind != "assert" or run.bench.desk.probe.available]
+
+
+async def look(run: Run, key: str, checks: Sequence[Check]) -> StepEvidence:
+    desk = run.bench.desk
+    expressions = [check.expr for check in checks if check.kind == "assert"]
+    return await desk.probe.after_step(key, expressions, share_values=desk.share_values)
+
+
+def _output_check(check: Check, output: str) -> CheckResult:
+    try:
+        passed = is_found(check.pattern, output)
+    except AgentError as error:
+        return CheckResult(label=check.label, passed=False, detail=error.message)
+    why = "The output does not match." if output.strip() else "Nothing was printed."
+    return CheckResult(label=check.label, passed=passed, detail="" if passed else why)
+
+
+async def judge(
+    run: Run,
+    checks: Sequence[Check],
+    asserted: Sequence[CheckResult],
+    files: Sequence[FileChange],
+    output: str,
+    *,
+    drew: bool,
+) -> list[CheckResult]:
+    from_kernel = iter(asserted)
+    results = []
+    for check in checks:
+        if check.kind == "assert":
+            results.append(next(from_kernel))
+        elif check.kind == "figure":
+            results.append(
+                CheckResult(label=check.label, passed=drew, detail="" if drew else "No figure was shown.")
+            )
+        elif check.kind == "output_matches":
+            results.append(await asyncio.to_thread(_output_check, check, output))
+        else:
+            results.append(await asyncio.to_thread(run.bench.history.check_file, check, files))
+    return results
+
+
+async def check_standing(run: Run, step: Step) -> list[CheckResult]:
+    """For a step that was done by files and commands, not by a cell."""
+    progress, checks = run.record.progress(step.id), runnable(run, step)
+    asserted = (await look(run, "", checks)).checks if any(c.kind == "assert" for c in checks) else []
+    output = progress.final.end.output if progress.final and progress.final.end else ""
+    return await judge(run, checks, asserted, progress.file_changes, output, drew=False)
+
+
+def has_written_its_files(run: Run, step: Step) -> bool:
+    changes, history = run.record.progress(step.id).file_changes, run.bench.history
+    kind = "file_deleted" if step.type == "deletion" else "file_created"
+    wanted = [Check.model_validate({"kind": kind, "path": path}) for path in step.files if path.strip()]
+    return all(history.check_file(check, changes).passed for check in wanted)
+
+
+def finished(run: Run, step: Step, results: list[CheckResult], remark: str = "") -> StepFinished:
+    checks = runnable(run, step)
+    is_proved = len(checks) == len(step.checks) and not all(map(proves_nothing, checks))
+    status = "verified" if is_proved else "unverified"
+    return StepFinished.model_validate(
+        {"step_id": step.id, "status": status, "checks": results, "remark": remark}
+    )

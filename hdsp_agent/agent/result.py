@@ -1,0 +1,132 @@
+"""A run's ending and its result, worked out from what happened."""
+
+import re
+
+from hdsp_agent.agent.gate import plan_to_markdown
+from hdsp_agent.agent.record import Record
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.events import RunEnded
+from hdsp_agent.protocol.status import PauseReason, Repair, RunResult, Status, StepResult
+from hdsp_agent.protocol.text import count
+
+_WHEN_PAUSED: dict[PauseReason, Status] = {
+    "limit": "limit_reached",
+    "model": "failed",
+    "step_failed": "failed",
+}
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall(r"`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def failures(record: Record) -> list[str]:
+    lines = []
+    for step in record.shown_steps():
+        progress = record.steps[step.id]
+        if progress.status == "failed":
+            unmet = [f"Check failed: {check.label}" for check in progress.unproved if not check.passed]
+            lines.append(f"Step {step.id} failed. {unmet[0] if unmet else progress.failures[-1].fault}")
+    return lines
+
+
+def _last_output(record: Record) -> str:
+    done = [action for action in record.standing() if action.succeeded and action.runs_code and action.end]
+    output = done[-1].end.output.strip() if done and done[-1].end else ""
+    return fenced(output) if output else f"Ran {count(len(record.done_steps), 'step')}."
+
+
+def _verification(record: Record) -> str:
+    steps = [record.steps[step.id] for step in record.shown_steps()]
+    checks = sum(len(step.checks) for step in steps if step.status == "verified")
+    unverified = [step.id for step in steps if step.status == "unverified"]
+    parts = [f"{count(checks, 'check')} passed." if checks else ""]
+    if unverified:
+        parts.append(f"No check proves step {', '.join(unverified[:10])}: read its code and output.")
+    if any(action.start.kind == "cell" for action in record.standing()):
+        parts.append("Restart the kernel and run all cells to reproduce it.")
+    return " ".join(filter(None, parts))
+
+
+def ending(record: Record, summary: str, verification: str = "") -> RunEnded:
+    """A model's words can be the summary, but the status is the steps'."""
+    if failed := failures(record):
+        said = f"The model says: {summary}" if summary else ""
+        return RunEnded(status="failed", summary="\n\n".join(filter(None, [*failed, said])))
+    return RunEnded(
+        status="completed",
+        summary=summary or _last_output(record),
+        verification=" ".join(filter(None, [verification, _verification(record)])),
+    )
+
+
+def status_of(record: Record) -> Status | None:
+    """None while the run is at work."""
+    if record.end:
+        return record.end.status
+    if record.pause:
+        return _WHEN_PAUSED.get(record.pause.reason, "paused")
+    if record.state == "clarifying":
+        return "awaiting_answer"
+    return "awaiting_approval" if record.state == "awaiting_approval" else None
+
+
+def _summary(record: Record) -> str:
+    if record.end:
+        return record.end.summary
+    if record.pause:
+        return "\n".join(filter(None, [record.pause.title, record.pause.detail, record.pause.code]))
+    if record.state == "clarifying":
+        return "\n".join(question.question for question in record.questions)
+    return (
+        f"A plan awaits approval: {record.plan.goal}"
+        if record.plan and not record.approval
+        else "Not finished."
+    )
+
+
+def repairs(record: Record, step_id: str) -> list[Repair]:
+    progress = record.steps[step_id]
+    mend = progress.final or next(reversed(progress.since_failure), None) if progress.is_done else None
+    return [
+        Repair(
+            step_id=step_id, code=action.start.code, error=action.end.error, repair=mend and mend.start.code
+        )
+        for action in progress.failures
+        if action.end
+    ]
+
+
+def step_result(record: Record, step_id: str) -> StepResult:
+    progress = record.steps[step_id]
+    changes = [change for action in progress.standing if action.end for change in action.end.data_changes]
+    return StepResult(id=step_id, status=progress.status, checks=progress.checks, data_changes=changes)
+
+
+def plan_markdown(record: Record) -> str:
+    if record.proposal is None:
+        raise AgentError("not_found", f"Run {record.id} has no plan.")
+    finished = [step.id for step in record.done_steps]
+    return plan_to_markdown(record.proposal.plan, record.proposal.review, finished)
+
+
+def result_of(record: Record) -> RunResult:
+    fates = record.file_fates()
+    commands = [a.start.code for a in record.actions.values() if a.start.kind in ("command", "install")]
+    return RunResult(
+        run_id=record.id,
+        status=status_of(record) or "paused",
+        summary=_summary(record),
+        verification=record.end.verification if record.end else "",
+        notebook=record.notebook,
+        iterations=record.budget.usage.requests,
+        compute_backend=record.start.device,
+        steps=[step_result(record, step.id) for step in record.shown_steps()],
+        files_created=[path for path, fate in fates.items() if fate == "created"],
+        files_modified=[path for path, fate in fates.items() if fate == "modified"],
+        files_deleted=[path for path, fate in fates.items() if fate == "deleted"],
+        commands_run=commands,
+        repair_trace=[repair for step_id in record.steps for repair in repairs(record, step_id)],
+        usage=record.budget.usage,
+    )

@@ -1,0 +1,146 @@
+"""The executing state: runs an approved plan, step by step, with no model while all goes well."""
+
+import asyncio
+from collections.abc import Iterable
+
+from hdsp_agent.agent import guard, limits, phases, prechecks, recovery
+from hdsp_agent.agent.actions import Claim, declared_files, perform
+from hdsp_agent.agent.asking import thread_of
+from hdsp_agent.agent.loop import take_turn
+from hdsp_agent.agent.record import Record
+from hdsp_agent.agent.result import ending
+from hdsp_agent.agent.run import NeedsPerson, Run
+from hdsp_agent.llm.model import ModelError
+from hdsp_agent.protocol.cells import CellChange
+from hdsp_agent.protocol.events import KernelRebuilding, KernelRebuilt, ReplanStarted, StepFinished
+from hdsp_agent.protocol.evidence import FileChange
+from hdsp_agent.protocol.plan import Step
+from hdsp_agent.protocol.status import Pause
+from hdsp_agent.tools.writing import CellIntent, CommandIntent, Intent
+
+MAX_AT_ONCE = 4
+MAX_SUMMARY_MESSAGES = 8
+
+
+async def execute(run: Run) -> None:
+    """Do the next thing that the record calls for."""
+    record, step = run.record, run.record.current_step()
+    if record.failure:
+        await recovery.recover(run, record.failure)
+    elif record.rebuild_wanted:
+        await _rebuild(run)
+    elif record.replan_wanted:
+        run.emit(ReplanStarted(reason=record.replan_wanted))
+    elif step is None:
+        await _sum_up(run)
+    elif record.plan is None:
+        await take_turn(run, phases.for_step(record, step))
+    elif not all(record.steps[name].is_done for name in record.dependencies[step.id]):
+        run.emit(StepFinished(step_id=step.id, status="skipped"))
+    elif record.steps[step.id].actions or not recovery.replan_if_unsure(run):
+        await _take_step(run, step)
+
+
+async def _take_step(run: Run, step: Step) -> None:
+    record = run.record
+    _wait_if_stepwise(record, step)
+    if not (record.steps[step.id].due and (step.code or step.command)):
+        await take_turn(run, phases.for_step(record, step))
+    elif len(batch := _independent_commands(record, step)) > 1:
+        intents = [await _cleared(run, each) for each in batch]
+        taken: set[str] = set()
+        async with asyncio.TaskGroup() as group:
+            for each, intent in zip(batch, intents, strict=True):
+                group.create_task(perform(run, each, intent, claim=_claim(each, batch, taken)))
+    else:
+        await perform(run, step, await _cleared(run, step))
+
+
+def _wait_if_stepwise(record: Record, step: Step) -> None:
+    permit = f"step:{record.plan_version}:{step.id}"
+    if record.approval and record.approval.stepwise and permit not in record.permits.granted:
+        is_first = {each.id for each in record.done_steps} == record.settled_at_approval
+        if not is_first:
+            pause = Pause(
+                reason="next_step",
+                title=f"Next: {step.description}",
+                detail="" if step.code or step.command else "A model will work this step out.",
+                code=step.code or step.command or "",
+                choices=["continue", "skip", "replan", "abort"],
+                step_id=step.id,
+                permit=permit,
+            )
+            raise NeedsPerson(pause)
+
+
+async def _cleared(run: Run, step: Step) -> Intent:
+    intent: Intent = CommandIntent(step.command or "")
+    if step.code:
+        cell = await prechecks.cell_to_replace(run, step)
+        intent = CellIntent(step.code, cell, runs=cell is None or cell.cell_type == "code")
+    await prechecks.unchanged(run, step)
+    guard.require_permission(run, await guard.hazards_in(run, intent), step.code or step.command or "", step)
+    return intent
+
+
+def _independent_commands(record: Record, first: Step) -> list[Step]:
+    if not first.command or (record.approval and record.approval.stepwise):
+        return [first]
+    batch: list[Step] = []
+    for step in record.open_steps():
+        is_ready = all(record.steps[name].is_done for name in record.dependencies[step.id])
+        if len(batch) == MAX_AT_ONCE or not (step.command and is_ready and record.steps[step.id].due):
+            break
+        batch.append(step)
+    return batch
+
+
+def _claim(step: Step, batch: Iterable[Step], taken: set[str]) -> Claim:
+    """Commands that run at once see each other's files. A file that none names goes to one that went well,
+    so that rolling back a failure cannot take away another's work."""
+
+    def names(each: Step, path: str) -> bool:
+        return path in declared_files(each) or path in (each.command or "")
+
+    def claim(changes: list[FileChange], went_well: bool) -> list[FileChange]:
+        unnamed = {c.path for c in changes if went_well and not any(names(each, c.path) for each in batch)}
+        mine = [c for c in changes if names(step, c.path) or c.path in unnamed - taken]
+        taken.update(unnamed)
+        return mine
+
+    return claim
+
+
+async def _rebuild(run: Run) -> None:
+    """Run the finished cells again in a new kernel. If this is cut off, the user is asked again."""
+    run.emit(KernelRebuilding())
+    await run.log.flush()
+    for action in run.record.standing():
+        if action.succeeded and action.start.kind == "cell":
+            run.show_status(f"Rebuilding the variables of step {action.start.step_id}")
+            done = await run.bench.executor.run(action.start.code, lambda _: None)
+            if done.status != "ok":
+                pause = prechecks.kernel_lost(run, None)
+                pause.title = f"Step {action.start.step_id} failed when it was run again"
+                pause.detail = f"{done.error_name}: {done.error_value}"
+                raise NeedsPerson(pause)
+            outputs, count = done.outputs, done.execution_count
+            cell_id = action.start.cell_id or ""
+            run.change_cell(CellChange(op="outputs", cell_id=cell_id, outputs=outputs, execution_count=count))
+    run.emit(KernelRebuilt(kernel=(await run.bench.desk.probe.identity()).token))
+    run.note("notice", "Rebuilt the variables.")
+
+
+async def _sum_up(run: Run) -> None:
+    """The work is done, so nothing that goes wrong here may fail it: the outputs can speak for themselves."""
+    record, phase = run.record, phases.for_summary(run.record)
+    thread = thread_of(run, phase)
+    is_dragging = thread is not None and len(thread.messages) > MAX_SUMMARY_MESSAGES
+    try:
+        may_ask = not (record.start.replay or is_dragging or limits.reached(run, phase, 0))
+        # A model too small for tools is too small to be trusted to copy numbers.
+        if may_ask and (await run.bench.models.get(phase.role)).supports_tools:
+            return await take_turn(run, phase)
+    except (ModelError, NeedsPerson) as error:
+        run.note("warning", f"No summary could be written. {error}")
+    return run.emit(ending(record, ""))

@@ -1,0 +1,113 @@
+"""Takes actions back: their variables, their files and their cells."""
+
+import asyncio
+
+from hdsp_agent.agent.progress import Action
+from hdsp_agent.agent.record import Record
+from hdsp_agent.agent.run import Run
+from hdsp_agent.kernel.executor import KernelLost
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.cells import CellChange
+from hdsp_agent.protocol.events import ActionsUndone, Told
+from hdsp_agent.protocol.evidence import Restoration
+from hdsp_agent.protocol.text import count
+
+
+def snapshot_key(run: Run, action: int) -> str:
+    return f"{run.record.id}:{action}"
+
+
+def undoable(record: Record, step_id: str | None = None) -> list[Action]:
+    """The steps that depend on one go with it, so that the notebook still runs from top to bottom."""
+    steps = record.with_dependents(step_id) if step_id else record.steps
+    found = [
+        action for name in steps for action in record.steps[name].standing if action.start.kind != "install"
+    ]
+    return sorted(found, key=lambda action: action.id)
+
+
+async def _live_keys(run: Run, actions: list[Action]) -> list[str]:
+    """The snapshots of those cells that ran in this life of the kernel."""
+    cells = [action for action in actions if action.start.kind == "cell"]
+    try:
+        token = (await run.bench.desk.probe.identity()).token if cells else ""
+    except KernelLost:
+        return []
+    return [snapshot_key(run, action.id) for action in cells if action.start.kernel == token]
+
+
+def _restore_cell(run: Run, action: Action) -> None:
+    cell_id, code, old = action.start.cell_id or "", action.start.code, action.start.previous
+    if old is None:
+        run.change_cell(CellChange(op="remove", cell_id=cell_id, expected=code))
+        return
+    run.change_cell(CellChange(op="source", cell_id=cell_id, source=old.source, expected=code))
+    if action.start.kind == "cell":
+        number = old.execution_count
+        run.change_cell(
+            CellChange(op="outputs", cell_id=cell_id, outputs=old.outputs, execution_count=number)
+        )
+
+
+async def _restore(run: Run, actions: list[Action], keys: list[str], *, by_person: bool) -> Restoration:
+    variables = await run.bench.desk.probe.restore(keys) if keys else Restoration()
+    changes = [change for action in actions for change in action.file_changes]
+    files = await asyncio.to_thread(run.bench.history.restore, changes) if changes else Restoration()
+    for path in files.restored:
+        run.bench.desk.files_read.pop(path, None)
+    for action in reversed(actions):
+        if action.start.cell_id:
+            _restore_cell(run, action)
+            run.bench.desk.cells_read.pop(action.start.cell_id, None)
+    run.emit(ActionsUndone(actions=[action.id for action in actions], by_person=by_person))
+    return Restoration(
+        restored=variables.restored + files.restored, not_restored=variables.not_restored | files.not_restored
+    )
+
+
+def _shortfall(outcome: Restoration) -> str:
+    return "; ".join(f"{name} ({reason.rstrip('.')})" for name, reason in outcome.not_restored.items())
+
+
+async def roll_back(run: Run, actions: list[Action]) -> None:
+    """Clear away failed attempts, so that their half-done work is not done twice."""
+    if not actions:
+        return
+    outcome = await _restore(run, actions, await _live_keys(run, actions), by_person=False)
+    if outcome.not_restored:
+        text = f"Not rolled back after the failed attempt: {_shortfall(outcome)}."
+        run.note("warning", text)
+        run.emit(Told(text=run.bench.desk.masker.mask(text)))
+
+
+async def _conflicts(run: Run, actions: list[Action], keys: list[str]) -> list[str]:
+    left = {action.start.cell_id: action.start.code for action in actions if action.start.cell_id}
+    cells = await run.bench.notebook.cells() if left else []
+    changes = [change for action in actions for change in action.file_changes]
+    return [
+        *(f"the cell {cell.id}" for cell in cells if left.get(cell.id, cell.source) != cell.source),
+        *(f"the file {path}" for path in await asyncio.to_thread(run.bench.history.conflicts, changes)),
+        *(f"the variable {name}" for name in (await run.bench.desk.probe.conflicts(keys) if keys else [])),
+    ]
+
+
+async def undo(run: Run, actions: list[Action]) -> None:
+    """All or nothing: if the user has since changed anything that it would overwrite, nothing is touched."""
+    keys = await _live_keys(run, actions)
+    if conflicts := await _conflicts(run, actions, keys):
+        raise AgentError(
+            "undo_conflict",
+            f"Nothing was undone, because this has changed since: {', '.join(conflicts[:10])}.",
+            "Undo later steps and runs first, or undo a step that does not touch it.",
+        )
+    outcome = await _restore(run, actions, keys, by_person=True)
+    if len(keys) < sum(action.start.kind == "cell" for action in actions):
+        outcome.not_restored["variables"] = "the kernel that ran these cells is gone, and they went with it"
+    if any(action.start.kind == "command" for action in actions):
+        outcome.not_restored["commands"] = "only their files in the workspace can be put back"
+    steps = dict.fromkeys(action.start.step_id for action in actions)
+    cells = len({action.start.cell_id for action in actions} - {None})
+    restored = ", ".join(filter(None, [count(cells, "cell") if cells else "", *outcome.restored[:20]]))
+    run.note("notice", f"Undid step {', '.join(steps)}." + (f" Put back: {restored}." if restored else ""))
+    if outcome.not_restored:
+        run.note("warning", f"Not restored: {_shortfall(outcome)}.")

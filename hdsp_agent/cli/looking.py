@@ -1,0 +1,61 @@
+"""The commands that only print: `runs`, `plan`, `sent` and `inspect`."""
+
+import sys
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from hdsp_agent.protocol.text import one_line
+from hdsp_agent.runs.plain import printable
+
+
+def runs(arguments: Namespace) -> int:
+    from hdsp_agent.agent.result import result_of
+    from hdsp_agent.runs.archive import all_records
+
+    records, errors = all_records()
+    for error in errors:
+        print(f"hdsp-agent: {error}", file=sys.stderr)
+    if arguments.json:
+        print(to_json([result_of(record) for record in records]).decode())
+        return 0
+    for record in records:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(record.start.at))
+        print(
+            printable(
+                f"{record.id}  {when}  {result_of(record).status:<17}  {one_line(record.request.prompt, 60)}"
+            )
+        )
+    if not records:
+        print('No runs yet. Start one with: hdsp-agent run "TEXT"')
+    return 0
+
+
+def plan(arguments: Namespace) -> int:
+    from hdsp_agent.agent.result import plan_markdown
+    from hdsp_agent.runs.archive import read_record
+    from hdsp_agent.runs.log import Reader
+
+    print(plan_markdown(read_record(Reader(arguments.run_id))), end="")
+    return 0
+
+
+def sent(arguments: Namespace) -> int:
+    from hdsp_agent.runs.archive import transcript
+
+    print(printable(transcript(arguments.run_id)))
+    return 0
+
+
+def inspect(arguments: Namespace) -> int:
+    from hdsp_agent.workspace.tables import describe_profile, profile_file
+
+    profile = profile_file(Path(arguments.file), arguments.file, sheet=arguments.sheet)
+    print(
+        profile.model_dump_json()
+        if arguments.json
+        else printable(describe_profile(profile, share_values=True, budget=10**6))
+    )
+    return 0

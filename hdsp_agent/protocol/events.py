@@ -1,0 +1,295 @@
+"""The facts of a run. They are stored as they stand here, so a field may be added but never changed."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from hdsp_agent.protocol.base import Data
+from hdsp_agent.protocol.cells import Cell, CellChange
+from hdsp_agent.protocol.commands import Choice, RunRequest
+from hdsp_agent.protocol.evidence import CheckResult, DataChange, FileChange
+from hdsp_agent.protocol.messages import Message, Usage
+from hdsp_agent.protocol.plan import Plan
+from hdsp_agent.protocol.review import PlanReview
+from hdsp_agent.protocol.status import Ending, Pause, Question, StepStatus
+from hdsp_agent.protocol.view import Entry
+
+ActionKind = Literal["cell", "cell_edit", "file", "command", "install"]
+ActionStatus = Literal["ok", "failed", "interrupted", "kernel_lost"]
+Mark = Literal["", "heard", "mend", "critique", "investigated", "clarified", "progress"]
+Remedy = Literal["retry", "install", "repair", "adjust", "replan", "ask", "abort"]
+
+
+class Fact(Data):
+    seq: int = 0
+    at: float = 0
+
+
+class PromptCell(Data):
+    """The cell that holds the `%agent` line."""
+
+    id: str
+    source: str
+
+
+class RunStarted(Fact):
+    type: Literal["run_started"] = "run_started"
+    run_id: str
+    request: RunRequest
+    root: str
+    cwd: str
+    device: str = "cpu"
+    approve: bool = False
+    """`--yes`: plans are approved without a person."""
+    replay: bool = False
+    """No model is asked, and the first failure ends the run."""
+    heal: bool = False
+    """In a replay, a step that breaks goes to a model after all."""
+    may_overwrite: list[str] = []
+    """Files that the run being replayed made."""
+    memory: str = ""
+    prompt_cell: PromptCell | None = None
+
+
+class Noted(Fact):
+    type: Literal["noted"] = "noted"
+    entry: Entry
+
+
+class ThreadOpened(Fact):
+    type: Literal["thread_opened"] = "thread_opened"
+    thread: str
+    system: str
+    tools: list[str]
+    textual: bool = False
+    """The model has no tool calling, and writes fenced code instead."""
+    step_id: str | None = None
+
+
+class MessageAdded(Fact):
+    type: Literal["message_added"] = "message_added"
+    thread: str
+    message: Message
+    fault: str = ""
+    """Names the error that the message reports, so that repeats can be counted."""
+    mark: Mark = ""
+
+
+class Told(Fact):
+    """Something that the next model request must include."""
+
+    type: Literal["told"] = "told"
+    text: str
+
+
+class RequestMade(Fact):
+    type: Literal["request_made"] = "request_made"
+    thread: str
+    model: str
+    usage: Usage
+    seconds: float = 0
+
+
+class ThreadCompacted(Fact):
+    type: Literal["thread_compacted"] = "thread_compacted"
+    thread: str
+    messages: list[Message]
+
+
+class QuestionsAsked(Fact):
+    type: Literal["questions_asked"] = "questions_asked"
+    questions: list[Question]
+
+
+class Answered(Fact):
+    type: Literal["answered"] = "answered"
+    text: str
+    question: int | None = None
+
+
+class PlanProposed(Fact):
+    type: Literal["plan_proposed"] = "plan_proposed"
+    plan: Plan
+    review: PlanReview
+    changes: list[str] = []
+    cells: dict[str, str] = {}
+    """The text of each cell that a step will replace."""
+    files: dict[str, str] = {}
+    """A stamp of each file that the plan's code names."""
+
+
+class PlanEdited(Fact):
+    type: Literal["plan_edited"] = "plan_edited"
+    plan: Plan
+
+
+class FeedbackGiven(Fact):
+    type: Literal["feedback_given"] = "feedback_given"
+    text: str
+
+
+class GateQuestioned(Fact):
+    type: Literal["gate_questioned"] = "gate_questioned"
+    text: str
+
+
+class GateAnswered(Fact):
+    type: Literal["gate_answered"] = "gate_answered"
+    text: str
+
+
+class Approved(Fact):
+    type: Literal["approved"] = "approved"
+    plan_version: int
+    by_person: bool
+    stepwise: bool = False
+
+
+class ReplanRequested(Fact):
+    """By the user. It takes effect once the step under way is over."""
+
+    type: Literal["replan_requested"] = "replan_requested"
+    reason: str
+
+
+class ReplanStarted(Fact):
+    type: Literal["replan_started"] = "replan_started"
+    reason: str
+
+
+class Paused(Fact):
+    type: Literal["paused"] = "paused"
+    pause: Pause
+
+
+class Chose(Fact):
+    type: Literal["chose"] = "chose"
+    choice: Choice
+    text: str = ""
+
+
+class DestructiveAttempt(Fact):
+    """A model tried something destructive straight after an error."""
+
+    type: Literal["destructive_attempt"] = "destructive_attempt"
+    call_id: str
+
+
+class ActionStarted(Fact):
+    """On disk before the action has any effect."""
+
+    type: Literal["action_started"] = "action_started"
+    action: int
+    step_id: str
+    kind: ActionKind
+    code: str
+    """The cell's text, the command, or the file's path."""
+    call_id: str | None = None
+    """None when the plan, not a model, asked for it."""
+    cell_id: str | None = None
+    previous: Cell | None = None
+    """The cell as it was, where an existing one is changed."""
+    kernel: str = ""
+    """Tells this life of the kernel from the next."""
+
+
+class ActionFinished(Fact):
+    type: Literal["action_finished"] = "action_finished"
+    action: int
+    status: ActionStatus
+    error_name: str = ""
+    error: str = ""
+    output: str = ""
+    report: str = ""
+    """What a model may be told of it: masked, and held to `share_data`."""
+    diff: str = ""
+    checks: list[CheckResult] = []
+    data_changes: list[DataChange] = []
+    file_changes: list[FileChange] = []
+    seconds: float = 0
+
+
+class RemedyChosen(Fact):
+    type: Literal["remedy_chosen"] = "remedy_chosen"
+    action: int
+    error_class: str
+    remedy: Remedy
+
+
+class ActionsUndone(Fact):
+    type: Literal["actions_undone"] = "actions_undone"
+    actions: list[int]
+    by_person: bool
+
+
+class ChangeAccepted(Fact):
+    type: Literal["change_accepted"] = "change_accepted"
+    action: int
+
+
+class StepFinished(Fact):
+    type: Literal["step_finished"] = "step_finished"
+    step_id: str
+    status: StepStatus
+    checks: list[CheckResult] = []
+    remark: str = ""
+    """What the model said on finishing a step that it filled in."""
+
+
+class StepUnproved(Fact):
+    """The model called a step done, and its checks say otherwise."""
+
+    type: Literal["step_unproved"] = "step_unproved"
+    step_id: str
+    checks: list[CheckResult]
+
+
+class StepRerun(Fact):
+    """The model has mended what the step's own code needs."""
+
+    type: Literal["step_rerun"] = "step_rerun"
+    step_id: str
+
+
+class KernelRebuilding(Fact):
+    type: Literal["kernel_rebuilding"] = "kernel_rebuilding"
+
+
+class KernelRebuilt(Fact):
+    type: Literal["kernel_rebuilt"] = "kernel_rebuilt"
+    kernel: str
+
+
+class CellChanged(Fact):
+    type: Literal["cell_changed"] = "cell_changed"
+    change: CellChange
+
+
+class CellsSaved(Fact):
+    """The notebook on disk holds every cell change up to `through`."""
+
+    type: Literal["cells_saved"] = "cells_saved"
+    through: int
+
+
+class NotebookMoved(Fact):
+    type: Literal["notebook_moved"] = "notebook_moved"
+    path: str
+
+
+class RunEnded(Fact):
+    type: Literal["run_ended"] = "run_ended"
+    status: Ending
+    summary: str
+    verification: str = ""
+
+
+Event = Annotated[
+    RunStarted | Noted | ThreadOpened | MessageAdded | Told | RequestMade | ThreadCompacted
+    | QuestionsAsked | Answered
+    | PlanProposed | PlanEdited | FeedbackGiven | GateQuestioned | GateAnswered | Approved
+    | ReplanRequested | ReplanStarted | Paused | Chose | DestructiveAttempt | ActionStarted | ActionFinished
+    | RemedyChosen | ActionsUndone | ChangeAccepted | StepFinished | StepUnproved | StepRerun
+    | KernelRebuilding | KernelRebuilt | CellChanged | CellsSaved | NotebookMoved | RunEnded,
+    Field(discriminator="type"),
+]  # fmt: skip

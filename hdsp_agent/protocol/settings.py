@@ -1,0 +1,31 @@
+"""Every setting. The traitlets, the environment variables and the reference are made from this."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from hdsp_agent.protocol.model_settings import ModelSettings
+from hdsp_agent.protocol.review import HazardKind
+
+
+class Settings(ModelSettings):
+    model_config = ConfigDict(extra="forbid")
+
+    max_iterations: int = Field(default=50, ge=1, description="Model requests in one run.")
+    max_planning_iterations: int = Field(default=10, ge=1, description="Model requests for one plan.")
+    max_minutes: float = Field(
+        default=10, gt=0, description="Time spent waiting for models in one run. Cells do not count."
+    )
+    max_tokens: int = Field(default=2_000_000, ge=1, description="Input and output tokens in one run.")
+    max_cost: float = Field(default=5, gt=0, description="Estimated dollars in one run.")
+    share_data: Literal["samples", "schema"] = Field(
+        default="samples", description="With `schema`, no value from your data reaches a model."
+    )
+    disabled_tools: list[str] = Field(default=[], description="Read or write tools that no model may call.")
+    allow_actions: list[HazardKind] = Field(default=[], description="Kinds of risky action that never ask.")
+    deny_actions: list[HazardKind] = Field(default=[], description="Kinds of risky action that never run.")
+    keep_days: float = Field(
+        default=90,
+        ge=0,
+        description="Ended runs and their snapshots are deleted after this long. 0 keeps all.",
+    )

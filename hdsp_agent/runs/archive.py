@@ -1,0 +1,64 @@
+"""Stored runs: reading them back, and deleting old ones. Every function blocks."""
+
+import contextlib
+import shutil
+import time
+
+from hdsp_agent.agent.fold import begin, fold
+from hdsp_agent.agent.record import Record
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.events import MessageAdded, RequestMade, RunStarted, ThreadCompacted, ThreadOpened
+from hdsp_agent.protocol.messages import AssistantMessage, Message
+from hdsp_agent.runs.log import Reader, run_ids
+
+DAY = 86_400
+
+
+def read_record(reader: Reader) -> Record:
+    events = reader.read()
+    if not events or not isinstance(events[0], RunStarted):
+        raise AgentError("damaged_log", f"The log {reader.path} holds no run.", "Start a new run.")
+    return fold(begin(events[0]), events[1:])
+
+
+def all_records() -> tuple[list[Record], list[AgentError]]:
+    """Newest first, and why any others could not be read."""
+    records, errors = [], []
+    for run_id in run_ids():
+        try:
+            records.append(read_record(Reader(run_id)))
+        except AgentError as error:
+            errors.append(error)
+    return sorted(records, key=lambda record: record.start.at, reverse=True), errors
+
+
+def prune(keep_days: float) -> None:
+    """A run that still waits for a person is kept, however old."""
+    for reader in map(Reader, run_ids() if keep_days else []):
+        with contextlib.suppress(OSError, AgentError):
+            if reader.path.stat().st_mtime < time.time() - keep_days * DAY and read_record(reader).end:
+                reader.path.unlink()
+                shutil.rmtree(reader.folder)
+
+
+def _message(message: Message) -> str:
+    if isinstance(message, AssistantMessage):
+        calls = [f"{call.name} {call.arguments}" for call in message.calls]
+        return "\n".join(["--- from the model", *filter(None, [message.text]), *calls])
+    images = "".join(f"\n[an image, {image.media_type}, if the model can see]" for image in message.images)
+    return f"--- to the model\n{message.text}{images}"
+
+
+def transcript(run_id: str) -> str:
+    """All that models were sent in a run, and what they said."""
+    parts = []
+    for event in Reader(run_id).read():
+        if isinstance(event, ThreadOpened):
+            parts.append(f"===== {event.thread}\nTools: {', '.join(event.tools) or 'none'}\n{event.system}")
+        elif isinstance(event, MessageAdded):
+            parts.append(_message(event.message))
+        elif isinstance(event, ThreadCompacted):
+            parts += [f"===== {event.thread}, compacted", *map(_message, event.messages)]
+        elif isinstance(event, RequestMade):
+            parts.append(f"[sent to {event.model}: {event.usage.input_tokens:,} tokens]")
+    return "\n\n".join(parts) or "Nothing has been sent to a model."

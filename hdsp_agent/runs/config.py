@@ -1,0 +1,138 @@
+"""Reads the settings: Jupyter's config files, then the sidebar's choice, the environment, and flags."""
+
+import contextlib
+import difflib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_origin
+
+from jupyter_core.paths import jupyter_config_path
+from pydantic import ValidationError
+from traitlets.config import Config
+from traitlets.config.loader import ConfigFileNotFound, JSONFileConfigLoader, PyFileConfigLoader
+
+from hdsp_agent.llm.local import missing_requirements
+from hdsp_agent.llm.pool import ModelPool
+from hdsp_agent.llm.targets import with_model
+from hdsp_agent.protocol.base import AgentError, explain
+from hdsp_agent.protocol.settings import Settings
+from hdsp_agent.protocol.tabs import ModelChoice
+from hdsp_agent.runs.folders import home, private, storage_error
+from hdsp_agent.workspace.atomic import write_atomically
+
+SECTION, PREFIX = "HdspAgent", "HDSP_AGENT_"
+CONFIG_NAMES = ("jupyter_config", "jupyter_server_config", "jupyter_notebook_config", "jupyter_lab_config")
+_OVERRULING = (f"{PREFIX}MODEL", f"{PREFIX}BASE_URL")
+_WHERE = f"Correct c.{SECTION} in your Jupyter config, or the {PREFIX}* variable."
+
+
+def read_config_files(folders: list[str] | None = None) -> dict[str, Any]:
+    """For hosts other than the server, which has read them already. Blocks."""
+    config = Config()
+    for folder in reversed(jupyter_config_path() if folders is None else folders):
+        for name in CONFIG_NAMES:
+            for loader, suffix in ((PyFileConfigLoader, "py"), (JSONFileConfigLoader, "json")):
+                try:
+                    config.merge(loader(f"{name}.{suffix}", path=folder).load_config())
+                except ConfigFileNotFound:
+                    continue
+                except Exception as error:  # a config file is code, and may raise anything
+                    message = f"Cannot read {Path(folder, name)}.{suffix}: {type(error).__name__}."
+                    raise AgentError("bad_settings", message, "Correct that file.") from None
+    return dict(config.get(SECTION, {}))
+
+
+def _from_environment() -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for name, field in Settings.model_fields.items():
+        if text := os.environ.get(PREFIX + name.upper()):
+            is_list = get_origin(field.annotation) is list
+            values[name] = [item.strip() for item in text.split(",") if item.strip()] if is_list else text
+    return values
+
+
+def stored_choice() -> ModelChoice | None:
+    with contextlib.suppress(OSError, ValueError):
+        return ModelChoice.model_validate_json((home() / "model.json").read_bytes())
+    return None
+
+
+def store_choice(choice: ModelChoice, configured: Mapping[str, Any]) -> None:
+    if overruling := [name for name in _OVERRULING if os.environ.get(name)]:
+        message = f"{overruling[0]} is set for the server, and overrules a model chosen here."
+        raise AgentError("bad_settings", message, "Unset it and restart JupyterLab, or change it there.")
+    old, file = stored_choice(), home() / "model.json"
+    if not choice.model.strip():
+        return file.unlink(missing_ok=True)
+    same_server = old and (old.model.split(":")[0], old.base_url) == (
+        choice.model.split(":")[0],
+        choice.base_url,
+    )
+    if choice.api_key is None and old and same_server:
+        choice = choice.model_copy(update={"api_key": old.api_key})
+    ModelPool(_with_choice(_validated(configured), choice), headless=False).name("planner")
+    try:
+        private(home())
+        return write_atomically(file, json.dumps({"version": 1, **choice.model_dump()}).encode(), mode=0o600)
+    except OSError as error:
+        raise storage_error(error) from None
+
+
+def _validated(values: Mapping[str, Any]) -> Settings:
+    for name in values.keys() - Settings.model_fields.keys():
+        near = difflib.get_close_matches(name, Settings.model_fields, n=1)
+        raise AgentError(
+            "bad_settings", f"There is no setting {name}.", f"Did you mean {near[0]}?" if near else _WHERE
+        )
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise AgentError("bad_settings", f"Bad setting {explain(error)}.", _WHERE) from None
+
+
+def _choose(settings: Settings, model: str) -> Settings:
+    return settings.model_copy(update=dict(with_model(settings, model)))
+
+
+def _with_choice(settings: Settings, choice: ModelChoice) -> Settings:
+    """A configured key goes to no address but its own."""
+    values = dict(_choose(settings, choice.model.strip()))
+    if choice.base_url or choice.api_key:
+        values |= {
+            "base_url": choice.base_url or None,
+            "api_key": choice.api_key or None,
+            "extra_headers": {},
+        }
+    return _validated(values)
+
+
+def load_settings(configured: Mapping[str, Any], flags: Mapping[str, Any], cwd: Path) -> Settings:
+    """Blocks. Flags that are None were not given."""
+    settings = _validated(configured)
+    if (choice := stored_choice()) and not any(map(os.environ.get, _OVERRULING)):
+        settings = _with_choice(settings, choice)
+    given = {name: value for name, value in flags.items() if value is not None}
+    model = given.pop("model", None)
+    settings = _validated({**dict(settings), **_from_environment(), **given})
+    settings = _choose(settings, model) if model else settings
+    if settings.record:
+        settings.record = str(cwd / settings.record)
+    if settings.model and settings.model.startswith("replay:") and settings.model != "replay:":
+        settings.model = f"replay:{cwd / settings.model.removeprefix('replay:')}"
+    return settings
+
+
+def check_model(settings: Settings) -> str:
+    """The planner's name. Raises if, before any request is made, it is plain that no run can work."""
+    pool = ModelPool(settings, headless=False)
+    names = [pool.name(role) for role in ("planner", "executor", "light")]
+    if any(name.startswith("local:") for name in names) and (missing := missing_requirements()):
+        raise AgentError(
+            "model_setup",
+            f"No hosted model is set up, and the embedded one needs {' and '.join(missing)}.",
+            "Set ANTHROPIC_API_KEY or OPENAI_API_KEY, choose a model in the sidebar, "
+            'or run `pip install ".[local]"` in the HDSP Agent checkout.',
+        )
+    return names[0]

@@ -1,0 +1,76 @@
+"""Which runs belong to which notebook, and what a follow-up remembers of them. Every function blocks."""
+
+import contextlib
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from hdsp_agent.agent.record import Record
+from hdsp_agent.agent.result import status_of
+from hdsp_agent.protocol.text import clip, one_line
+from hdsp_agent.runs.folders import home, private, storage_error
+from hdsp_agent.workspace.atomic import write_atomically
+
+VERSION = 1
+REMEMBERED_RUNS = 4
+
+
+def _file(notebook: Path) -> Path:
+    name = hashlib.sha256(os.fsencode(os.path.realpath(notebook))).hexdigest()[:24]
+    return home() / "conversations" / f"{name}.json"
+
+
+def _read(file: Path) -> tuple[Path, list[str]]:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        data = json.loads(file.read_bytes())
+        return Path(data["notebook"]), list(data["runs"])
+    return Path(), []
+
+
+def _write(notebook: Path, runs: list[str]) -> None:
+    data = {"version": VERSION, "notebook": os.path.realpath(notebook), "runs": runs}
+    try:
+        private(_file(notebook).parent)
+        write_atomically(_file(notebook), json.dumps(data).encode(), mode=0o600)
+    except OSError as error:
+        raise storage_error(error) from None
+
+
+def runs_of(notebook: Path) -> list[str]:
+    """Oldest first."""
+    return _read(_file(notebook))[1]
+
+
+def add(notebook: Path, run_id: str) -> None:
+    _write(notebook, [*runs_of(notebook), run_id])
+
+
+def forget(notebook: Path) -> None:
+    _file(notebook).unlink(missing_ok=True)
+
+
+def under(path: Path) -> list[Path]:
+    """The notebooks with a conversation that are at this path, or in this folder."""
+    notebooks = (_read(file)[0] for file in (home() / "conversations").glob("*.json"))
+    return [notebook for notebook in notebooks if notebook.is_relative_to(os.path.realpath(path))]
+
+
+def move(old: Path, new: Path) -> None:
+    _write(new, runs_of(old))
+    forget(old)
+
+
+def memory(records: list[Record], *, share_values: bool) -> str:
+    lines = []
+    for record in records[-REMEMBERED_RUNS:]:
+        undone = bool(record.actions) and not record.standing()
+        lines.append(f"User: {one_line(record.request.prompt, 300)}")
+        lines += [one_line(words, 200) for words in record.decisions[-3:]]
+        # A summary quotes outputs, and may date from when values were shared.
+        has_values = not share_values and (record.end is None or record.end.status != "cancelled")
+        summary = clip(record.end.summary, 500) if record.end and not has_values else ""
+        lines.append(
+            f"Agent ({status_of(record) or 'cut off'}{', undone' if undone else ''}): {summary}".strip()
+        )
+    return "\n".join(lines)

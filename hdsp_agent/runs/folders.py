@@ -1,0 +1,28 @@
+"""Where runs and settings are kept: under Jupyter's data folder, for their owner alone."""
+
+from pathlib import Path
+
+from jupyter_core.paths import jupyter_data_dir
+
+from hdsp_agent.protocol.base import AgentError
+
+
+def home() -> Path:
+    return Path(jupyter_data_dir()) / "hdsp-agent"
+
+
+def private(folder: Path) -> Path:
+    """Create a folder under `home`, and those above it, so that no one else can enter them."""
+    home().parent.mkdir(parents=True, exist_ok=True)
+    for part in reversed([folder, *folder.parents]):
+        if part.is_relative_to(home()):
+            part.mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def storage_error(error: OSError) -> AgentError:
+    return AgentError(
+        "storage",
+        f"Cannot write to {home()}: {error.strerror or error}.",
+        "Free some space or fix its permissions, or set JUPYTER_DATA_DIR. Nothing runs until it is logged.",
+    )

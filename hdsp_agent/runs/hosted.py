@@ -1,0 +1,185 @@
+"""A run in the care of this process: its lock, the bench that it is lent, and its driver."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Any, Protocol
+
+from hdsp_agent.agent.bench import Bench, Notebook
+from hdsp_agent.agent.driver import Driver
+from hdsp_agent.agent.fold import fold
+from hdsp_agent.agent.record import Record
+from hdsp_agent.agent.run import Run
+from hdsp_agent.kernel.absent import NoKernel
+from hdsp_agent.kernel.executor import Executor
+from hdsp_agent.kernel.probe import Probe
+from hdsp_agent.llm.keys import provider_keys
+from hdsp_agent.llm.pool import ModelPool
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.commands import Command
+from hdsp_agent.protocol.events import Event, RunEnded
+from hdsp_agent.protocol.settings import Settings
+from hdsp_agent.protocol.view import RunView
+from hdsp_agent.runs.config import load_settings
+from hdsp_agent.runs.log import RunLog
+from hdsp_agent.runs.view import view_of
+from hdsp_agent.tools.tool import Desk
+from hdsp_agent.workspace.files import Workspace
+from hdsp_agent.workspace.history import FileHistory
+from hdsp_agent.workspace.masking import Masker
+
+logger = logging.getLogger(__name__)
+
+
+class Host(Protocol):
+    """All that differs between the Jupyter server, the command line and a magic on its own."""
+
+    root: Path
+    allow_hidden: bool
+    headless: bool
+    configured: Mapping[str, Any]
+
+    async def kernel(self, record: Record, *, start: bool) -> Executor | None: ...
+
+    def notebook(self, run: Run) -> Notebook: ...
+
+    def fresh_kernel(self, record: Record) -> AbstractAsyncContextManager[Executor]: ...
+
+
+class HostedRun:
+    def __init__(self, record: Record, log: RunLog, host: Host) -> None:
+        self.run = Run(record, log)
+        self.driver = Driver(self.run, self._rest)
+        self.notebook = host.notebook(self.run)
+        self.relay: Executor | None = None
+        """Set while a magic blocks the kernel and does its work."""
+        self.writes_notebook = True
+        self.is_forgotten = False
+        self.flags: dict[str, Any] = {}
+        self._log, self._host = log, host
+        self._preparing = asyncio.Lock()
+        self._view: RunView | None = None
+
+    @property
+    def record(self) -> Record:
+        return self.run.record
+
+    def view(self) -> RunView:
+        if self._view is None or self._view.revision != self.run.revision:
+            self._view = view_of(self.run)
+        return self._view
+
+    async def start(self) -> None:
+        """A run that cannot get going is ended, so that it does not hold up the next."""
+        async with self._preparing:
+            try:
+                await self._lend(start_kernel=True)
+            except AgentError as error:
+                self.run.emit(RunEnded(status="failed", summary=str(error)))
+            self.driver.start()
+
+    async def resume(self) -> None:
+        """Take up a stored run: a waiting plan goes ahead if plans are approved, and cells get saved."""
+        async with self._preparing:
+            await self._catch_up()
+            await self._lend(
+                start_kernel=self.driver.approves_plans and self.record.state == "awaiting_approval"
+            )
+            self.driver.start()
+
+    async def submit(self, command: Command) -> None:
+        async with self._preparing:
+            if not self.view().busy:
+                await self.driver.rested()  # it is only saving
+            if not self.driver.busy:
+                try:
+                    await self._catch_up()
+                    await self._lend(start_kernel=_needs_kernel(command))
+                except BaseException:
+                    await self._log.release()
+                    raise
+        try:
+            await self.driver.submit(command)
+        finally:
+            if not self.driver.busy:
+                await self._log.release()
+
+    async def add(self, event: Event) -> None:
+        """Log something that happened to the run from outside, such as a save or a rename."""
+        async with self._preparing:
+            if not self.driver.busy:
+                await self._catch_up()
+            self.run.emit(event)
+            if not self.driver.busy:
+                await self._log.release()
+
+    async def recover(self) -> None:
+        """Catch up with other processes. If the last of them died at work, say so and wait."""
+        async with self._preparing:
+            if not self.driver.busy:
+                with contextlib.suppress(AgentError):  # in use or read-only: it can still be looked at
+                    await self._catch_up()
+                    await self._log.release()
+
+    async def _catch_up(self) -> None:
+        if news := await self._log.acquire():
+            fold(self.record, news)
+        if self._log.was_torn:
+            self._log.was_torn = False
+            self.run.note(
+                "warning", "The log's last line was torn by a crash. It is set aside; the rest is whole."
+            )
+        self.driver.mark_cut_off()
+
+    async def _lend(self, *, start_kernel: bool) -> None:
+        """Afresh each time, so that a mended setting or a new kernel takes effect."""
+        executor = self.relay or await self._host.kernel(self.record, start=start_kernel) or NoKernel()
+        self.run.lent = await asyncio.to_thread(self._bench, executor, strict=start_kernel)
+
+    def _bench(self, executor: Executor, *, strict: bool) -> Bench:
+        record, host = self.record, self._host
+        root, cwd = Path(record.start.root), Path(record.start.cwd)
+        try:
+            settings = load_settings(host.configured, record.request.settings | self.flags, cwd)
+        except AgentError:
+            if strict:
+                raise
+            settings = Settings()  # bad settings must not stand in the way of Stop or Undo
+        settings.device = record.start.device
+        workspace = Workspace(root if cwd.is_relative_to(root) else cwd, cwd, allow_hidden=host.allow_hidden)
+        masker = Masker(provider_keys(settings))
+        desk = Desk(workspace, Probe(executor), masker, self.notebook.cells, settings.share_data == "samples")
+        if earlier := self.run.lent:
+            desk.files_read, desk.cells_read = earlier.desk.files_read, earlier.desk.cells_read
+        return Bench(
+            settings=settings,
+            executor=executor,
+            notebook=self.notebook,
+            desk=desk,
+            history=FileHistory(workspace, self._log.folder / "files"),
+            models=ModelPool(settings, headless=host.headless),
+            fresh_kernel=lambda: host.fresh_kernel(record),
+        )
+
+    async def _rest(self) -> None:
+        try:
+            await self.notebook.save()
+        except AgentError as error:
+            self.run.note(
+                "warning", f"The notebook was not saved. {error} Its cells are kept in the run's log."
+            )
+        if self.run.lent:
+            await self.run.lent.models.close()
+        try:
+            await self._log.release()
+        except AgentError as error:
+            logger.warning("%s", error)
+
+
+def _needs_kernel(command: Command) -> bool:
+    return (
+        command.action not in ("stop", "undo", "accept", "reject", "reproduce") and command.choice != "abort"
+    )

@@ -1,0 +1,195 @@
+"""The host's end of a `%agent` magic, whether the host is the server or the kernel itself."""
+
+import asyncio
+import contextlib
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from hdsp_agent.agent.undo import undoable
+from hdsp_agent.kernel.relay import RelayExecutor
+from hdsp_agent.protocol.base import AgentError, Data, Problem, explain
+from hdsp_agent.protocol.commands import Command
+from hdsp_agent.protocol.link import JobReport, Open, Opened, Poll, Polled, Say
+from hdsp_agent.runs.hosted import HostedRun
+from hdsp_agent.runs.manager import Origin, RunManager
+
+POLL_SECONDS = 20
+FRAME_SECONDS = 0.1
+
+
+class Link:
+    def __init__(self, hosted: HostedRun, kernel_id: str, interrupt: Callable[[], Awaitable[None]]) -> None:
+        self.id, self.token = secrets.token_hex(16), secrets.token_hex(16)
+        self.hosted, self.kernel_id = hosted, kernel_id
+        self._news = asyncio.Event()
+        self._relay = RelayExecutor(self._news.set, interrupt)
+        self._work: asyncio.Task[None] | None = None
+        self._problem: Problem | None = None
+        self._drawn_at = 0.0
+        hosted.run.watchers.append(self._wake)
+
+    @property
+    def blocks_kernel(self) -> bool:
+        return self.hosted.relay is self._relay
+
+    def attach(self) -> None:
+        self.hosted.relay = self._relay
+
+    def detach(self) -> None:
+        """From now on the run reaches the kernel, if at all, as any client does."""
+        if self.blocks_kernel:
+            self.hosted.relay = None
+        self._relay.close()
+        self._news.set()
+
+    def close(self) -> None:
+        self.detach()
+        self.hosted.run.watchers.remove(self._wake)
+
+    def submit_later(self, command: Command) -> None:
+        """The command may need the magic to run jobs, so the magic must not be kept waiting for it."""
+
+        async def work() -> None:
+            try:
+                await self.hosted.submit(command)
+            except AgentError as error:
+                self._problem = error.problem
+
+        self._work = asyncio.create_task(work())
+        self._work.add_done_callback(self._wake)
+
+    async def handle(self, verb: str, body: bytes) -> Data:
+        """The one way in, so that a magic speaks alike to the server and to a host in its own kernel."""
+        try:
+            if verb == "poll":
+                return await self._poll(Poll.model_validate_json(body))
+            if verb == "say":
+                return self._say(Say.model_validate_json(body))
+            if verb == "report":
+                self._relay.receive(JobReport.model_validate_json(body))
+            elif verb == "interrupted":
+                self._interrupted(Poll.model_validate_json(body).report)
+            else:
+                self.detach()
+        except ValidationError as error:
+            raise AgentError("bad_request", f"Bad request: {explain(error)}.") from None
+        return Opened()
+
+    def _interrupted(self, report: JobReport | None) -> None:
+        """The magic will do no more jobs. Stopping needs no token, since it can only prevent."""
+        self._relay.abandon(report)
+        self.submit_later(Command(action="stop"))
+
+    def _say(self, said: Say) -> Opened:
+        if not secrets.compare_digest(said.token.encode(), self.token.encode()):
+            raise AgentError("forbidden", "Only the magic that started this run may speak for the user.")
+        self.token = secrets.token_hex(16)
+        self.submit_later(said.command)
+        return Opened(link=self.id, token=self.token)
+
+    async def _poll(self, poll: Poll) -> Polled:
+        if poll.report:
+            self._relay.receive(poll.report)
+        deadline = time.monotonic() + POLL_SECONDS
+        while True:
+            self._news.clear()
+            reply = self._state()
+            is_new = self.hosted.run.revision != poll.revision
+            due_in = self._drawn_at + FRAME_SECONDS - time.monotonic()
+            is_urgent = reply.resting or (reply.job is not None and reply.job.kind == "run")
+            if is_new and (is_urgent or due_in <= 0):
+                reply.view, self._drawn_at = self.hosted.view(), time.monotonic()
+            has_turned = (reply.resting, reply.released) != (poll.resting, poll.released)
+            if reply.view or reply.job or reply.problem or has_turned or time.monotonic() > deadline:
+                return reply
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), due_in if is_new else POLL_SECONDS)
+
+    def _state(self) -> Polled:
+        hosted = self.hosted
+        resting = not hosted.driver.busy and (self._work is None or self._work.done())
+        problem, self._problem = self._problem, None
+        if resting and hosted.record.end and self.blocks_kernel:
+            self.detach()
+        return Polled(
+            job=self._relay.take(), resting=resting, released=not self.blocks_kernel, problem=problem
+        )
+
+    def _wake(self, _: object) -> None:
+        self._news.set()
+
+
+class Links:
+    def __init__(self, manager: RunManager) -> None:
+        self._manager = manager
+        self._links: dict[str, Link] = {}
+
+    def get(self, link_id: str) -> Link:
+        if link_id not in self._links:
+            raise AgentError(
+                "not_found", "The agent's host no longer knows this magic.", "Run the cell again."
+            )
+        return self._links[link_id]
+
+    def of_run(self, run_id: str) -> list[Link]:
+        return [link for link in self._links.values() if link.hosted.record.id == run_id]
+
+    def drop(self, kernel_id: str) -> None:
+        """The kernel has been restarted, or has run another magic. Either way its earlier ones are gone."""
+        for link in [link for link in self._links.values() if link.kernel_id == kernel_id]:
+            self._links.pop(link.id).close()
+
+    async def open(
+        self,
+        opening: Open,
+        notebook: Path,
+        interrupt: Callable[[], Awaitable[None]],
+        prepare: Callable[[HostedRun], Awaitable[None]] | None = None,
+    ) -> Opened:
+        """`notebook` names the conversation. `prepare` sees a new run before it starts."""
+        runs = await self._manager.conversation(notebook)
+        if opening.purpose == "recall":
+            cell_id = opening.cell.id if opening.cell else None
+            answers = [
+                r for r in runs if r.record.start.prompt_cell and r.record.start.prompt_cell.id == cell_id
+            ]
+            return Opened(view=answers[-1].view() if answers else None)
+        if any(hosted.view().busy and hosted.driver.busy for hosted in runs):
+            raise AgentError(
+                "busy", "The agent is already at work in this notebook.", "Wait for it, or press Stop."
+            )
+        self.drop(opening.kernel_id)
+        if opening.purpose == "reset":
+            await self._manager.reset(notebook)
+            return Opened()
+        await self._manager.stop_all(notebook)
+        hosted = _last_undoable(runs) if opening.purpose == "undo" else await self._create(opening, notebook)
+        link = Link(hosted, opening.kernel_id, interrupt)
+        self._links[link.id] = link
+        if opening.purpose != "start":
+            link.attach()
+        if opening.purpose == "undo":
+            link.submit_later(Command(action="undo"))
+        else:
+            if prepare:
+                await prepare(hosted)
+            await hosted.start()
+        return Opened(link=link.id, token=link.token, view=hosted.view())
+
+    async def _create(self, opening: Open, notebook: Path) -> HostedRun:
+        if opening.request is None:
+            raise AgentError("bad_request", "The magic sent no request.")
+        flags = {"record": opening.record}
+        origin = Origin(Path(opening.cwd), notebook, opening.approve, opening.cell, flags)
+        return await self._manager.create(opening.request, origin)
+
+
+def _last_undoable(runs: list[HostedRun]) -> HostedRun:
+    for hosted in reversed(runs):
+        if undoable(hosted.record):
+            return hosted
+    raise AgentError("nothing_to_undo", "No run in this notebook has anything left to undo.")

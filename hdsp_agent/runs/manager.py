@@ -1,0 +1,135 @@
+"""Creates runs and finds them again, for whichever host it serves."""
+
+import asyncio
+import contextlib
+import secrets
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hdsp_agent.agent.fold import begin
+from hdsp_agent.agent.gate import plan_from_markdown
+from hdsp_agent.llm.device import detect_device
+from hdsp_agent.llm.keys import provider_keys
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.commands import Command, RunRequest
+from hdsp_agent.protocol.events import PromptCell, RunStarted
+from hdsp_agent.protocol.settings import Settings
+from hdsp_agent.runs import archive, conversations
+from hdsp_agent.runs.config import check_model, load_settings
+from hdsp_agent.runs.hosted import Host, HostedRun
+from hdsp_agent.runs.log import RunLog
+from hdsp_agent.tools.reading import guide
+from hdsp_agent.workspace.masking import Masker
+
+SHOWN_RUNS = 30
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a request comes from, and what only its host may decide."""
+
+    cwd: Path
+    conversation: Path | None = None
+    approve: bool = False
+    prompt_cell: PromptCell | None = None
+    flags: Mapping[str, Any] = field(default_factory=dict)
+    replay: bool = False
+    heal: bool = False
+    may_overwrite: Sequence[str] = ()
+
+
+class RunManager:
+    def __init__(self, host: Host, on_run: Callable[[HostedRun], None] = lambda _: None) -> None:
+        self.host = host
+        self.runs: dict[str, HostedRun] = {}
+        self._on_run = on_run
+        self._loading = asyncio.Lock()
+        self._has_pruned = False
+
+    async def create(self, request: RunRequest, origin: Origin) -> HostedRun:
+        """Log a new run. It does nothing until its `start`."""
+        settings, device = await asyncio.to_thread(self.vet, request, origin)
+        earlier = await self.conversation(origin.conversation) if origin.conversation else []
+        start = RunStarted(
+            seq=1,
+            at=time.time(),
+            run_id=f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}",
+            request=request,
+            root=str(self.host.root),
+            cwd=str(origin.cwd),
+            device=device,
+            approve=origin.approve,
+            replay=origin.replay,
+            heal=origin.heal,
+            may_overwrite=list(origin.may_overwrite),
+            memory=conversations.memory(
+                [r.record for r in earlier], share_values=settings.share_data == "samples"
+            ),
+            prompt_cell=origin.prompt_cell,
+        )
+        start = RunStarted.model_validate_json(
+            Masker(provider_keys(settings)).mask_known(start.model_dump_json())
+        )
+        log = RunLog(start.run_id)
+        log.append(start)
+        await log.flush()
+        hosted = self._adopt(HostedRun(begin(start), log, self.host))
+        hosted.flags = dict(origin.flags)
+        if origin.conversation:
+            await asyncio.to_thread(conversations.add, origin.conversation, start.run_id)
+        return hosted
+
+    async def get(self, run_id: str) -> HostedRun:
+        async with self._loading:
+            if run_id not in self.runs:
+                log = RunLog(run_id)
+                hosted = HostedRun(await asyncio.to_thread(archive.read_record, log), log, self.host)
+                if hosted.record.end is None:
+                    await hosted.recover()
+                self._adopt(hosted)
+        return self.runs[run_id]
+
+    async def conversation(self, notebook: Path) -> list[HostedRun]:
+        """Oldest first."""
+        found = []
+        for run_id in (await asyncio.to_thread(conversations.runs_of, notebook))[-SHOWN_RUNS:]:
+            with contextlib.suppress(AgentError):  # pruned, or damaged
+                found.append(await self.get(run_id))
+        return found
+
+    async def stop_all(self, notebook: Path) -> None:
+        for hosted in await self.conversation(notebook):
+            if hosted.record.end is None:
+                with contextlib.suppress(AgentError):  # it is another process's
+                    await hosted.submit(Command(action="stop"))
+
+    async def reset(self, notebook: Path) -> None:
+        await self.stop_all(notebook)
+        for hosted in await self.conversation(notebook):
+            hosted.is_forgotten = True
+        await asyncio.to_thread(conversations.forget, notebook)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(hosted.driver.halt() for hosted in self.runs.values()))
+
+    def _adopt(self, hosted: HostedRun) -> HostedRun:
+        self.runs[hosted.record.id] = hosted
+        self._on_run(hosted)
+        return hosted
+
+    def vet(self, request: RunRequest, origin: Origin) -> tuple[Settings, str]:
+        """Refuse what cannot work before there is a run to show for it. Blocks."""
+        settings = load_settings(self.host.configured, {**request.settings, **origin.flags}, origin.cwd)
+        if request.plan_markdown:
+            plan_from_markdown(request.plan_markdown)
+        if origin.heal or not request.plan_markdown:
+            check_model(settings)
+        if request.playbook:
+            guide(request.playbook)
+        if not self._has_pruned:
+            self._has_pruned = True
+            archive.prune(settings.keep_days)
+        return settings, detect_device(settings.device)

@@ -1,0 +1,102 @@
+"""Draws a view as plain text and asks by lines: for the terminal, and for the magic's `input()` gate."""
+
+import re
+from collections.abc import Callable, Iterator
+from textwrap import indent
+
+from hdsp_agent.protocol.commands import Command
+from hdsp_agent.protocol.view import Offer, RunView, StepView
+
+MARKS = {
+    "pending": "○",
+    "running": "▸",
+    "verified": "✓",
+    "unverified": "◌",
+    "failed": "✗",
+    "skipped": "–",
+    "undone": "↶",
+}
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Control characters from a model or from data could redraw the screen, and so hide what will run."""
+    return _CONTROL.sub("", text)
+
+
+def _planned_step(number: int, step: StepView) -> Iterator[str]:
+    yield f"{number}. {step.description}" + ("" if step.status == "pending" else f" ({step.status})")
+    if step.status == "pending":
+        yield indent(step.diff or step.code or "(a model will work this step out)", "     ", lambda _: True)
+        yield from (f"   check: {check.label}" for check in step.checks)
+        yield from (f"   RISKY: {hazard.detail}" for hazard in step.hazards)
+        yield from (f"   warning: {finding.message}" for finding in step.findings)
+
+
+def plan_text(view: RunView) -> str:
+    assert view.plan is not None
+    plan = view.plan
+    lines = [f"Plan {plan.version}: {plan.plan.goal}", f"Risk: {plan.risk}. {plan.estimate}"]
+    lines += [f"Changed: {change}" for change in plan.changes]
+    lines += [f"Assumes: {text}" for text in plan.plan.assumptions] + [
+        f"Risk: {text}" for text in plan.plan.risks
+    ]
+    lines += [line for number, step in enumerate(view.steps, 1) for line in _planned_step(number, step)]
+    return printable("\n".join([*lines, *(f"Warning: {finding.message}" for finding in plan.findings)]))
+
+
+def step_text(step: StepView) -> str:
+    took = f", {step.seconds:.1f} s" if step.seconds is not None else ""
+    lines = [f"{MARKS[step.status]} {step.description} ({step.status}{took})"]
+    lines += [
+        f"    {'✓' if c.passed else '✗'} {c.label} {c.detail}".rstrip()
+        for c in step.checks
+        if c.passed is not None
+    ]
+    for change in step.data_changes:
+        lines += [
+            f"    {change.name}: {change.summary}",
+            *(f"    warning: {text}" for text in change.warnings),
+        ]
+    return printable("\n".join(lines))
+
+
+def pause_text(view: RunView) -> str:
+    assert view.pause is not None
+    return printable(
+        "\n".join(filter(None, [view.pause.title, view.pause.detail, indent(view.pause.code, "    ")]))
+    )
+
+
+def ending_text(view: RunView) -> str:
+    lists = {"Created": view.files_created, "Modified": view.files_modified, "Deleted": view.files_deleted}
+    files = [f"{label}: {', '.join(paths)}" for label, paths in lists.items() if paths]
+    return printable("\n".join(filter(None, [view.summary, *files, view.verification])))
+
+
+def _pick(offers: list[Offer], ask: Callable[[str], str], *, answering: bool) -> Command:
+    """Nothing is chosen by default, and words that match no choice never approve."""
+    listed = [offer for offer in offers if not (answering and offer.asks)]
+    menu = "  ".join(f"[{number}] {printable(offer.label)}" for number, offer in enumerate(listed, 1))
+    shortcuts = {"y": "approve", "yes": "approve", "n": "stop", "no": "stop"}
+    while True:
+        reply = ask(f"{menu}{'  or your own words' if answering and menu else ''}\n> ".lstrip()).strip()
+        for number, offer in enumerate(listed, 1):
+            if (
+                reply.lower() in (str(number), offer.label.lower())
+                or shortcuts.get(reply.lower()) == offer.command.action
+            ):
+                words = ask(f"{offer.asks}\n> ").strip() if offer.asks else offer.command.text
+                if words or not offer.asks:
+                    return offer.command.model_copy(update={"text": words})
+        if reply and answering:
+            return offers[-1].command.model_copy(update={"text": reply})
+
+
+def ask_person(view: RunView, ask: Callable[[str], str]) -> Command:
+    """For a run that waits. Whoever calls this has shown the plan or the pause."""
+    if question := next((question for question in view.questions if question.offers), None):
+        return _pick(
+            question.offers, lambda menu: ask(f"{printable(question.question)}\n{menu}"), answering=True
+        )
+    return _pick(view.offers, ask, answering=False)

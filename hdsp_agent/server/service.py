@@ -1,0 +1,207 @@
+"""What the routes do. It joins the run manager to the server's kernels, contents and browser tabs."""
+
+import asyncio
+import contextlib
+import posixpath
+from collections.abc import AsyncGenerator
+from pathlib import Path
+from typing import Any
+
+from jupyter_core.utils import ensure_async
+
+from hdsp_agent.agent.result import plan_markdown, result_of
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.commands import RunRequest
+from hdsp_agent.protocol.events import NotebookMoved
+from hdsp_agent.protocol.link import Open, Opened
+from hdsp_agent.protocol.requests import EditRequest, EditResult
+from hdsp_agent.protocol.status import RunResult
+from hdsp_agent.protocol.tabs import LATER, Click, Mention
+from hdsp_agent.runs import archive, conversations
+from hdsp_agent.runs.hosted import HostedRun
+from hdsp_agent.runs.links import Links
+from hdsp_agent.runs.manager import Origin, RunManager
+from hdsp_agent.runs.notebook import in_memory
+from hdsp_agent.server.host import ServerHost, relative
+from hdsp_agent.server.mentions import mentions
+from hdsp_agent.server.setup import Setup
+from hdsp_agent.server.streaming import stream_events
+from hdsp_agent.server.tabs import Tabs
+from hdsp_agent.workspace.files import Workspace
+
+MAX_BUSY_RUNS = 64
+_EVENTS = "https://events.jupyter.org/jupyter_server"
+
+
+class Service:
+    def __init__(self, serverapp: Any) -> None:
+        self._app = serverapp
+        self.tabs: Tabs = Tabs(self._conversation, lambda hosted: self.host.path_of(hosted.record))
+        self.host = ServerHost(serverapp, self.tabs)
+        self.manager = RunManager(self.host, self.tabs.watch)
+        self.links = Links(self.manager)
+        self.setup = Setup(self.host)
+        self._starting = asyncio.Lock()
+        self._renaming = asyncio.Lock()
+        self._watched_kernels: set[str] = set()
+        serverapp.event_logger.add_listener(
+            schema_id=f"{_EVENTS}/kernel_actions/v1", listener=self._on_kernel
+        )
+        serverapp.event_logger.add_listener(
+            schema_id=f"{_EVENTS}/contents_service/v1", listener=self._on_contents
+        )
+
+    async def close(self) -> None:
+        await self.manager.close()
+        await self.host.close()
+
+    async def find(self, run_id: str) -> HostedRun:
+        hosted = await self.manager.get(run_id)
+        if not Path(hosted.record.start.root).is_relative_to(self.host.root):
+            raise AgentError(
+                "not_found", f"Run {run_id} belongs to a folder that this server does not serve."
+            )
+        return hosted
+
+    async def results(self) -> list[RunResult]:
+        for hosted in [hosted for hosted in self.manager.runs.values() if hosted.driver.busy]:
+            await hosted.run.log.flush()
+        records, _ = await asyncio.to_thread(archive.all_records)
+        return [result_of(r) for r in records if Path(r.start.root).is_relative_to(self.host.root)]
+
+    async def start_run(self, request: RunRequest) -> str:
+        path = await self._notebook_path(request.notebook)
+        await self.host.ensure_notebook(path)
+        notebook = self.host.root / path
+        async with self._starting:
+            await self._require_room(path)
+            origin = Origin(notebook.parent, notebook)
+            hosted = await self.manager.create(request.model_copy(update={"notebook": path}), origin)
+        await hosted.start()
+        return hosted.record.id
+
+    async def events(self, run_id: str, last_event_id: str) -> AsyncGenerator[str]:
+        if not last_event_id.isdecimal() or len(last_event_id) > 12:
+            raise AgentError("bad_request", "Last-Event-ID must be the id of an event, which is a number.")
+        return stream_events(await self.find(run_id), int(last_event_id))
+
+    async def edit(self, request: EditRequest) -> EditResult:
+        def work() -> EditResult:
+            workspace = self._workspace()
+            pending = workspace.prepare_edit(request.path, request.edits)
+            applies = pending.changed and not request.dry_run
+            if applies:
+                workspace.commit(pending)
+            return EditResult(path=pending.path, diff=pending.diff, changed=pending.changed, applied=applies)
+
+        return await asyncio.to_thread(work)
+
+    async def plan_markdown(self, run_id: str) -> str:
+        return plan_markdown((await self.find(run_id)).record)
+
+    async def transcript(self, run_id: str) -> str:
+        await (await self.find(run_id)).run.log.flush()
+        return await asyncio.to_thread(archive.transcript, run_id)
+
+    async def mentions(self, notebook: str) -> list[Mention]:
+        return await mentions(self.host, await self._notebook_path(notebook))
+
+    async def reset(self, notebook: str) -> None:
+        path = await self._notebook_path(notebook)
+        await self.manager.reset(self.host.root / path)
+        await self.tabs.send_conversation(path)
+
+    async def click(self, click: Click) -> None:
+        run_id, offer_id = click.target
+        hosted = await self.find(run_id)
+        if offer_id == LATER and not hosted.view().busy:
+            await hosted.driver.rested()
+            for link in self.links.of_run(run_id):
+                link.detach()
+        elif offer := hosted.view().offer(offer_id):
+            await hosted.submit(offer.command.model_copy(update={"text": click.text} if offer.asks else {}))
+        else:
+            raise AgentError("stale", "That click came too late: the run has moved on.")
+
+    async def open_link(self, opening: Open) -> Opened:
+        kernels, kernel_id = self._app.kernel_manager, opening.kernel_id
+        paths = [s["path"] for s in await self.host.sessions() if s["kernel"]["id"] == kernel_id]
+        if not paths:
+            raise AgentError("not_ours", "This kernel belongs to no notebook of this server.")
+        shown = self.tabs.notebook_of(opening.client_id)
+        path = shown or paths[0]
+        if opening.request:
+            opening.request.notebook = path
+        if kernel_id not in self._watched_kernels:
+            self._watched_kernels.add(kernel_id)
+            for fate in ("restart", "dead"):
+                kernels.add_restart_callback(kernel_id, lambda: self.links.drop(kernel_id), fate)
+
+        async def interrupt() -> None:
+            await ensure_async(kernels.interrupt_kernel(kernel_id))
+
+        async def prepare(hosted: HostedRun) -> None:
+            if shown is None:
+                document = None
+                with contextlib.suppress(AgentError):  # a console has no notebook
+                    document = await self.host.load(path)
+                hosted.notebook, hosted.writes_notebook = in_memory(hosted.run, document), False
+
+        async with self._starting:
+            opened = await self.links.open(opening, self.host.root / path, interrupt, prepare)
+        if opening.purpose == "reset":
+            await self.tabs.send_conversation(path)
+        return opened.model_copy(update={"has_tab": shown is not None})
+
+    def _workspace(self) -> Workspace:
+        return Workspace(self.host.root, allow_hidden=self.host.allow_hidden)
+
+    async def _notebook_path(self, notebook: str) -> str:
+        path = posixpath.normpath(notebook)
+        if not path.endswith(".ipynb"):
+            raise AgentError("bad_request", "`notebook` must be the path of an .ipynb file.")
+        if not self.tabs.showing(path):
+            await asyncio.to_thread(lambda: self._workspace().resolve(path))
+        return relative(self.host.root / path, self.host.root)
+
+    async def _conversation(self, path: str) -> list[HostedRun]:
+        async with self._renaming:
+            return await self.manager.conversation(self.host.root / path)
+
+    async def _require_room(self, path: str) -> None:
+        if sum(hosted.driver.busy for hosted in self.manager.runs.values()) >= MAX_BUSY_RUNS:
+            raise AgentError(
+                "too_many_runs", f"{MAX_BUSY_RUNS} runs are at work already.", "Wait for one to end."
+            )
+        kernel_id = await self.host.kernel_id(path)
+        sharing = [s["path"] for s in await self.host.sessions() if s["kernel"]["id"] == kernel_id]
+        for each in {path, *sharing}:
+            for hosted in await self._conversation(each):
+                if hosted.record.end is None or hosted.run.is_reviewing:
+                    message = f"Run {hosted.record.id} is still open on this notebook's kernel."
+                    raise AgentError("busy", message, "Answer it or stop it first.")
+
+    async def _on_kernel(self, logger: Any, schema_id: str, data: dict[str, Any]) -> None:
+        if data.get("action") in ("restart", "shutdown") and (kernel_id := data.get("kernel_id")):
+            self.links.drop(kernel_id)
+            if data["action"] == "shutdown":
+                await self.host.kernel_gone(kernel_id, for_good=True)
+
+    async def _on_contents(self, logger: Any, schema_id: str, data: dict[str, Any]) -> None:
+        """A conversation follows its notebook, and a new notebook does not inherit a deleted one's."""
+        root, action = self.host.root, data.get("action")
+        if action == "delete":
+            for notebook in await asyncio.to_thread(conversations.under, root / data["path"]):
+                await self.manager.reset(notebook)
+        elif action == "rename":
+            async with self._renaming:
+                source = root / data["source_path"].strip("/")
+                for old in await asyncio.to_thread(conversations.under, source):
+                    await self._move(old, root / data["path"].strip("/") / old.relative_to(source))
+
+    async def _move(self, old: Path, new: Path) -> None:
+        runs = await self.manager.conversation(old)
+        await asyncio.to_thread(conversations.move, old, new)
+        for hosted in runs:
+            with contextlib.suppress(AgentError):  # it is another process's
+                await hosted.add(NotebookMoved(path=relative(new, hosted.record.start.root)))

@@ -1,0 +1,125 @@
+"""Tools that change something. Each only prepares an intent: the agent decides whether it happens."""
+
+import asyncio
+from dataclasses import dataclass
+
+from pydantic import BaseModel, Field
+
+from hdsp_agent.editing import Edit, EditError, apply_edits
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.cells import Cell
+from hdsp_agent.tools.reading import find_cell
+from hdsp_agent.tools.tool import Desk, Tool
+from hdsp_agent.workspace.files import PendingWrite
+from hdsp_agent.workspace.masking import contains_mask
+
+DEFAULT_SECONDS = 60
+UNASKED_SECONDS = 180
+
+
+@dataclass(frozen=True)
+class CellIntent:
+    """Run `code` in a new cell, or put it in place of the cell `replaces`."""
+
+    code: str
+    replaces: Cell | None = None
+    runs: bool = True
+
+
+@dataclass(frozen=True)
+class CommandIntent:
+    command: str
+    seconds: float = UNASKED_SECONDS
+
+
+Intent = CellIntent | CommandIntent | PendingWrite
+
+
+class RunCell(BaseModel):
+    code: str = Field(min_length=1)
+
+
+class EditCell(BaseModel):
+    cell_id: str
+    edits: list[Edit] | str
+    run: bool = False
+
+
+class WriteFile(BaseModel):
+    path: str
+    content: str
+
+
+class EditFile(BaseModel):
+    path: str
+    edits: list[Edit] | str
+
+
+class RunCommand(BaseModel):
+    command: str = Field(min_length=1)
+    timeout: float = Field(default=DEFAULT_SECONDS, gt=0, le=86_400)
+
+
+def refuse_mask(text: str, before: str | None = None) -> None:
+    if contains_mask(text) and not contains_mask(before or ""):
+        raise AgentError(
+            "masked_secret",
+            "That would write the mask of a secret in place of the secret.",
+            "Edit around those lines, or read the secret from the environment.",
+        )
+
+
+async def run_cell(args: RunCell, desk: Desk) -> Intent:
+    refuse_mask(args.code)
+    return CellIntent(args.code)
+
+
+async def edit_cell(args: EditCell, desk: Desk) -> CellIntent:
+    cell = find_cell(await desk.cells(args.cell_id), args.cell_id)
+    if desk.cells_read.get(cell.id, cell.source) != cell.source:
+        raise AgentError("stale_cell", f"Cell {cell.id} has changed since you read it.", "Read it again.")
+    code = await asyncio.to_thread(apply_edits, cell.source, args.edits)
+    if code == cell.source:
+        raise AgentError("no_change", "No-op: the edit changes nothing.")
+    refuse_mask(code, cell.source)
+    return CellIntent(code, cell, runs=args.run and cell.cell_type == "code" and bool(code.strip()))
+
+
+async def write_file(args: WriteFile, desk: Desk) -> Intent:
+    return await asyncio.to_thread(_prepare, args, desk)
+
+
+async def edit_file(args: EditFile, desk: Desk) -> Intent:
+    return await asyncio.to_thread(_prepare, args, desk)
+
+
+def _prepare(args: WriteFile | EditFile, desk: Desk) -> PendingWrite:
+    workspace = desk.workspace
+    seen = desk.files_read.get(workspace.relative(workspace.resolve(args.path)))
+    try:
+        if isinstance(args, WriteFile):
+            pending = workspace.prepare_write(args.path, args.content, read_digest=seen)
+        else:
+            pending = workspace.prepare_edit(args.path, args.edits, read_digest=seen)
+    except EditError as error:
+        if desk.may_quote(args.path) and not workspace.is_secret(args.path):
+            raise
+        # The hint quotes the file's lines.
+        raise AgentError(error.code, error.message) from None
+    refuse_mask(pending.after, pending.before)
+    return pending
+
+
+async def run_command(args: RunCommand, desk: Desk) -> Intent:
+    refuse_mask(args.command)
+    return CommandIntent(args.command, args.timeout)
+
+
+_EDITS = "Each search quotes whole lines and must match one place."
+WRITE_TOOLS = (
+    Tool("run_cell", "Add a code cell, run it and get its output.", RunCell, "write", run_cell),
+    Tool("edit_cell", f"Edit a cell, and run it if `run`. {_EDITS}", EditCell, "write", edit_cell),
+    Tool("write_file", "Create a text file, or replace all of one.", WriteFile, "write", write_file),
+    Tool("edit_file", f"Edit a text file. {_EDITS}", EditFile, "write", edit_file),
+    Tool("run_command", "Run a shell command. timeout: 60 s, up to 180.", RunCommand, "write", run_command),
+)
