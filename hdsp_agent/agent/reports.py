@@ -37,7 +37,7 @@ class Trial:
 def _report(start: ActionStarted, trial: Trial, *, share_values: bool) -> str:
     lines = [trial.told.rstrip() or ("Edited." if start.kind == "cell_edit" else "(no output)")]
     for change in trial.data_changes[:MAX_LISTED]:
-        lines += [f"{change.name}: {change.summary}", *(f"Warning: {text}" for text in change.warnings)]
+        lines += [change.summary, *(f"Warning: {text}" for text in change.warnings)]
     if trial.files and start.kind != "file":
         lines.append("Files: " + ", ".join(f"{c.path} {c.kind}" for c in trial.files[:MAX_LISTED]))
     for check in trial.checks:

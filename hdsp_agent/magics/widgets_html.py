@@ -72,7 +72,7 @@ def _step(step: StepView, *, at_gate: bool) -> str:
     body += [_check(check) for check in step.checks if at_gate or check.passed is not None]
     for change in step.data_changes:
         body += [
-            text(f"{change.name}: {change.summary}", "quiet"),
+            text(change.summary, "quiet"),
             *(text(w, "warn") for w in change.warnings),
         ]
     body += [

@@ -55,7 +55,7 @@ def step_text(step: StepView) -> str:
     ]
     for change in step.data_changes:
         lines += [
-            f"    {change.name}: {change.summary}",
+            f"    {change.summary}",
             *(f"    warning: {text}" for text in change.warnings),
         ]
     return printable("\n".join(lines))

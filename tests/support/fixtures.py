@@ -1,1 +1,59 @@
 """Fixtures that tests in several folders share."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import AsyncExitStack
+
+import pytest
+
+from tests.support.agent import Agent
+from tests.support.model_server import ModelServer
+
+
+@pytest.fixture
+def model(monkeypatch):
+    """The scripted model, with the environment pointing at it. Every request must be a valid one."""
+    with ModelServer() as server:
+        for name, value in server.env().items():
+            monkeypatch.setenv(name, value)
+        yield server
+    assert not server.violations
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty workspace, as the working directory."""
+    workspace = (tmp_path / "workspace").resolve()
+    workspace.mkdir()
+    monkeypatch.chdir(workspace)
+    return workspace
+
+
+@pytest.fixture
+def agent(model, folder, jp_asyncio_loop):
+    """The engine with a real kernel of its own, for async tests."""
+    stack = AsyncExitStack()
+    yield jp_asyncio_loop.run_until_complete(Agent.open(folder, stack))
+    jp_asyncio_loop.run_until_complete(stack.aclose())
+
+
+@pytest.fixture
+def cli(folder):
+    """Runs `hdsp-agent` with no terminal. With `--json`, the reply's `result` is what it printed."""
+
+    def run(*words, **env):
+        command = [sys.executable, "-m", "hdsp_agent", *map(str, words)]
+        done = subprocess.run(
+            command,
+            env=os.environ | env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=240,
+        )
+        done.result = json.loads(done.stdout) if "--json" in words else None
+        return done
+
+    return run
