@@ -25,6 +25,7 @@ from hdsp_agent.tools.writing import WRITE_TOOLS, Intent
 from hdsp_agent.workspace.files import PendingWrite
 
 MAX_ERROR = 3000
+TOLD_WHOLE = 3000
 _WRITES = {tool.name for tool in WRITE_TOOLS}
 
 
@@ -105,6 +106,11 @@ async def _write(run: Run, phase: Phase, thread: Thread, intent: Intent, key: st
 def _report(run: Run, phase: Phase, action: Action) -> Outcome:
     assert action.end is not None
     text = run.bench.desk.as_data(action.end.report)
+    if len(action.end.output) > TOLD_WHOLE and run.bench.desk.share_values:
+        can_page = action.succeeded and action.start.cell_id
+        text += "\nFor more, " + (
+            "page through the cell with read_notebook." if can_page else "print less at once."
+        )
     if action.failed:
         return Outcome(text, is_error=True, fault=action.fault, ends_turn=True)
     is_over = phase.kind == "step" and run.record.steps[action.start.step_id].is_done

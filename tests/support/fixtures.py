@@ -57,3 +57,17 @@ def cli(folder):
         return done
 
     return run
+
+
+@pytest.fixture
+def through(model, monkeypatch):
+    """Gives the settings of a run that reaches the scripted model in this provider's format."""
+
+    def settings(provider):
+        variables = model.env(provider)
+        name = variables.pop("HDSP_AGENT_MODEL")
+        for variable, value in variables.items():
+            monkeypatch.setenv(variable, value)
+        return {"model": name}
+
+    return settings
