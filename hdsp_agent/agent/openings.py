@@ -2,6 +2,7 @@
 
 from hdsp_agent.agent.context import briefing, request_text, standing_instructions, surroundings
 from hdsp_agent.agent.record import Record
+from hdsp_agent.agent.result import fenced
 from hdsp_agent.agent.run import Run
 from hdsp_agent.protocol.plan import Plan, Step
 from hdsp_agent.protocol.text import clip, one_line
@@ -70,7 +71,8 @@ async def for_step(run: Run, step: Step) -> str:
     failure = progress.failures[-1].end if progress.failures else None
     done = _history(record, record.done_steps, 2400, with_code=True)
     later = [one_line(s.code or s.description, 120) for s in record.open_steps() if s.id != step.id][:8]
-    about = f"{step.description}\n{step.code or ''}\n{request_text(run)}"
+    own = step.code or step.command
+    about = f"{step.description}\n{own or request_text(run)}"
     return _lines(
         await standing_instructions(run),
         f"Request: {request_text(run)}",
@@ -79,7 +81,11 @@ async def for_step(run: Run, step: Step) -> str:
         await surroundings(run, about, with_notebook=False),
         f"Done so far:\n{as_data(done)}" if done else "",
         f"Later steps: {'; '.join(later)}" if later else "",
-        f"Your step: {step.model_dump_json(exclude_defaults=True, exclude={'note', 'depends_on'})}",
+        f"Your step, {step.id}: {step.description}",
+        f"Expected: {step.expected}" if step.expected else "",
+        f"Files: {', '.join(step.files)}" if step.files else "",
+        *(f"Check: {check.label}" for check in step.checks),
+        f"Its {'code' if step.code else 'command'}:\n{fenced(own)}" if own else "",
         f"It failed:\n{as_data(failure.report)}" if failure else "",
     )
 

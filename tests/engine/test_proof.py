@@ -51,6 +51,11 @@ async def test_the_model_cannot_talk_a_failed_step_into_completed(agent, model, 
     assert await agent.user_runs("'after' in globals()") == "False"
 
 
+async def test_a_check_over_many_values_holds_if_all_are_true(agent, model):
+    model.script(plan(step("a", "import numpy as np\nx = np.arange(3)", "x >= 0", "x < 3")), done())
+    assert (await agent.ask(yes=True)).steps[0].status == "verified"
+
+
 async def test_a_check_that_proves_nothing_leaves_the_step_unverified(agent, model):
     model.script(plan(step("a", "x = 1", "True"), step("b", "y = 1")), done())
     await agent.ask(yes=True)

@@ -17,8 +17,10 @@ polar = pl.DataFrame(data)
     [
         ("len(orders) == 5", "len(orders) is 4"),
         ("len(few) == 1 and set(orders.columns) <= {'id'}", "'price'"),
-        ("orders['id'] > 0", ".all()"),
-        ("polar['id'] > 0", ".all()"),
+        ("orders['id'] > 1", "of 4 values"),
+        ("polar['id'] > 1", "of 4 values"),
+        ("orders['id']", ".all()"),
+        ("orders['id'].head(0) > 0", ".all()"),
         ("orders['id'].notna().all", "Call it"),
         ("(n > 9 for n in orders['id'])", "all()"),
         ("False, 'message'", "tuple"),

@@ -37,6 +37,10 @@ def _verdict(result: Any) -> str:
     if is_a(result, "polars", "Expr", "LazyFrame") or hasattr(type(result), "__dask_graph__"):
         return f"It gives a lazy {kind}, not True or False."
     if hasattr(type(result), "shape") and result.shape != ():
+        # No repair may change a check, so a forgotten `.all()` is read in its strictest sense.
+        if len(result.shape) == 1 and len(result) and str(result.dtype).lower().startswith("bool"):
+            unmet = len(result) - int(result.sum())
+            return f"It is not true for {unmet:,} of {len(result):,} values." if unmet else ""
         return f"It gives a {kind} of values, not True or False. Use .all() or .any()."
     if callable(result) or isinstance(result, NEVER_FALSE):
         return f"It gives a {kind}, which is always true. Call it, or wrap it in all()."
