@@ -189,6 +189,9 @@ async def _run_command(doing: _Doing, intent: CommandIntent) -> None:
         run.live.output = trial.output = text
         run.show()
 
+    if desk.remote:
+        message = "A command would run on the Jupyter server, not on the machine of this remote kernel."
+        raise AgentError("remote_kernel", message, "Run it in a cell, as `!command`.")
     env = {"HDSP_AGENT_DEVICE": run.record.start.device}
     result = await run_command(
         intent.command, cwd=desk.workspace.cwd, env=env, timeout=intent.seconds, on_output=follow

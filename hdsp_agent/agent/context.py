@@ -39,7 +39,7 @@ def named_tables(text: str, desk: Desk) -> list[str]:
     found = []
     for path in filter(is_table, dict.fromkeys(candidates)):
         with contextlib.suppress(AgentError, OSError):
-            if desk.workspace.resolve(path).is_file():
+            if desk.readable(path).is_file():
                 found.append(path)
     return found[:MAX_NAMED_TABLES]
 
@@ -63,7 +63,7 @@ def _instructions(desk: Desk) -> str:
     for folder in [*reversed(cwd.parents), cwd]:
         if folder.is_relative_to(root):
             with contextlib.suppress(AgentError, OSError):
-                path = desk.workspace.resolve(str(folder / "AGENTS.md"))
+                path = desk.readable(str(folder / "AGENTS.md"))
                 with path.open(encoding="utf-8-sig", errors="replace") as file:
                     texts.append(file.read(MAX_INSTRUCTIONS).strip())
     return f"Follow the user's AGENTS.md:\n{desk.masker.mask(chr(10).join(texts))}" if texts else ""
@@ -78,6 +78,8 @@ def _environment(run: Run) -> str:
     facts = f"Kernel: {language}. Compute device: {run.record.start.device}."
     if not desk.probe.available:
         facts += f" Write {language}. Variables cannot be inspected or undone, and assert checks cannot run."
+    if desk.remote:
+        facts += " The kernel is remote: use `!command` in a cell, since commands and search_files cannot run."
     if not desk.share_values:
         facts += " The user shares schemas only, so you will see no values or outputs."
     return facts

@@ -46,6 +46,8 @@ def user_files(run: Run) -> Callable[[str], bool]:
         return path not in ours
 
     def is_user_file(path: str) -> bool:
+        if remote := run.bench.desk.remote:
+            return any(os.path.normpath(cwd / file) not in ours for file in remote.covered_by(path))
         with contextlib.suppress(OSError, ValueError):
             path = os.path.expanduser(path)
             exact = [path] if os.path.lexists(cwd / path) else []

@@ -1,17 +1,34 @@
 """The caps that are checked before each model request."""
 
+import math
+
 from hdsp_agent.agent.fold import EXTRA_ITERATIONS
 from hdsp_agent.agent.phases import Phase
 from hdsp_agent.agent.run import NeedsPerson, Run
+from hdsp_agent.protocol.settings import Settings
 from hdsp_agent.protocol.status import Pause
 
 
 def reached(run: Run, phase: Phase, request_tokens: int) -> tuple[str, str] | None:
     """The limit that the next request would pass, and its setting."""
-    record, settings = run.record, run.bench.settings
-    budget = record.budget
-    if budget.usage.requests < budget.granted_until:
+    budget = run.record.budget
+    pinned = _pinned(run, phase, request_tokens)
+    if pinned or budget.usage.requests < budget.granted_until:
+        return pinned
+    return _first_passed(run, phase, request_tokens, run.bench.settings)
+
+
+def _pinned(run: Run, phase: Phase, request_tokens: int) -> tuple[str, str] | None:
+    settings = run.bench.settings
+    if not settings.ceilings:
         return None
+    unlimited = {name: math.inf for name in Settings.model_fields if name.startswith("max_")}
+    ceilings = settings.model_copy(update=unlimited | settings.ceilings)
+    return _first_passed(run, phase, request_tokens, ceilings)
+
+
+def _first_passed(run: Run, phase: Phase, request_tokens: int, settings: Settings) -> tuple[str, str] | None:
+    record, budget = run.record, run.record.budget
     iterations = settings.max_iterations
     planning = settings.max_planning_iterations * (2 if phase.kind == "deep" else 1)
     if budget.usage.requests >= iterations:
@@ -37,4 +54,6 @@ def check(run: Run, phase: Phase, request_tokens: int) -> None:
             choices=["continue", "abort"],
             step_id=phase.step.id if phase.step else None,
         )
+        if _pinned(run, phase, request_tokens):
+            pause.detail, pause.choices = f"Your administrator has pinned `{limit[1]}`.", ["abort"]
         raise NeedsPerson(pause)

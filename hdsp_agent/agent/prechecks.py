@@ -12,6 +12,7 @@ from hdsp_agent.protocol.commands import Choice
 from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.workspace.files import Workspace
+from hdsp_agent.workspace.remote_files import RemoteWorkspace
 
 
 def facts_of(step: Step) -> CodeFacts:
@@ -20,6 +21,8 @@ def facts_of(step: Step) -> CodeFacts:
 
 def stamp_files(workspace: Workspace, paths: Iterable[str]) -> dict[str, str]:
     """Size and time of those paths that are files. Blocks."""
+    if isinstance(workspace, RemoteWorkspace):
+        return workspace.stamps(paths)
     stamps = {}
     for path in paths:
         with contextlib.suppress(AgentError, OSError, ValueError):

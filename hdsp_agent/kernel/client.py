@@ -59,11 +59,11 @@ class ClientExecutor:
         self._stopping: set[asyncio.Task[None]] = set()
 
     @classmethod
-    async def connect(cls, kernel_manager: Any) -> Self:
+    async def connect(cls, kernel_manager: Any, language: str = "") -> Self:
         """Returns at once, even if the kernel is busy, unless only the kernel can name its language."""
         executor = cls(kernel_manager)
         with contextlib.suppress(KeyError):  # A gateway's kernel specs are not on this machine.
-            executor._language = getattr(kernel_manager.kernel_spec, "language", "").lower()
+            executor._language = (language or getattr(kernel_manager.kernel_spec, "language", "")).lower()
         if not executor._language:
             try:
                 await executor.wait_until_idle()

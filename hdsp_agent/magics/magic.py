@@ -41,6 +41,10 @@ def _dispatch(shell: Any, arguments: Arguments) -> None:
         raise AgentError(
             "no_kernel", "%agent needs a Jupyter kernel.", "In a terminal, use `hdsp-agent run`."
         )
+    is_watched = shell.kernel.get_parent()["content"].get("allow_stdin")
+    if os.environ.get("KERNEL_GATEWAY") and is_watched and "done" not in arguments.switches:
+        message = "This kernel runs behind a gateway, from where %agent cannot reach your Jupyter server."
+        raise AgentError("remote_kernel", message, "Ask in the HDSP Agent sidebar: it uses this kernel.")
     if "done" in arguments.switches:
         show_answered(_recall(shell).view)
     elif "reset" in arguments.switches:

@@ -47,6 +47,8 @@ class RunStarted(Fact):
     """In a replay, a step that breaks goes to a model after all."""
     may_overwrite: list[str] = []
     """Files that the run being replayed made."""
+    remote: bool = False
+    """The kernel is behind a gateway, so its files are reached through it."""
     memory: str = ""
     prompt_cell: PromptCell | None = None
 

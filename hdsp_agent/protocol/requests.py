@@ -1,11 +1,20 @@
-"""The bodies of the routes that are not about one run."""
+"""The bodies of the routes that are not about an existing run."""
 
 from typing import Any
+
+from pydantic import ConfigDict
 
 from hdsp_agent.protocol.base import Data
 
 
+class RunCreated(Data):
+    run_id: str
+
+
 class EditRequest(Data):
+    # A misspelt `dry_run` must not write the file.
+    model_config = ConfigDict(extra="forbid")
+
     path: str
     edits: list[dict[str, Any]] | str
     """A list of `{search, replace}`, or search/replace blocks, a unified diff or a patch."""
@@ -21,3 +30,10 @@ class EditResult(Data):
 
 class ResetRequest(Data):
     notebook: str
+
+
+class RawCells(Data):
+    """A notebook's cells as nbformat stores them."""
+
+    nbformat_minor: int
+    cells: list[dict[str, Any]]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, PrivateAttr
 
 from hdsp_agent.protocol.model_settings import ModelSettings
 from hdsp_agent.protocol.review import HazardKind
@@ -29,3 +29,14 @@ class Settings(ModelSettings):
         ge=0,
         description="Ended runs and their snapshots are deleted after this long. 0 keeps all.",
     )
+
+    _ceilings: dict[str, float] = PrivateAttr(default_factory=dict)
+
+    def cap(self, ceilings: dict[str, float]) -> None:
+        """Set budgets that not even a person may pass. Of two for one budget, the lower holds."""
+        lower = {name: min(value, self._ceilings.get(name, value)) for name, value in ceilings.items()}
+        self._ceilings = self._ceilings | lower
+
+    @property
+    def ceilings(self) -> dict[str, float]:
+        return self._ceilings

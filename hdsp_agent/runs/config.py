@@ -1,10 +1,11 @@
-"""Reads the settings: Jupyter's config files, then the sidebar's choice, the environment, and flags."""
+"""Reads the settings: Jupyter's config files, then the sidebar's choice, the environment, flags, and pins."""
 
 import contextlib
 import difflib
 import json
 import os
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -20,6 +21,7 @@ from hdsp_agent.protocol.base import AgentError, explain
 from hdsp_agent.protocol.settings import Settings
 from hdsp_agent.protocol.tabs import ModelChoice
 from hdsp_agent.runs.folders import home, private, storage_error
+from hdsp_agent.runs.pins import pinned, read_pins, refuse_other_model
 from hdsp_agent.workspace.atomic import write_atomically
 
 SECTION, PREFIX = "HdspAgent", "HDSP_AGENT_"
@@ -60,6 +62,8 @@ def stored_choice() -> ModelChoice | None:
 
 
 def store_choice(choice: ModelChoice, configured: Mapping[str, Any]) -> None:
+    all_pins = read_pins()
+    refuse_other_model(all_pins, choice.model, choice.base_url)
     if overruling := [name for name in _OVERRULING if os.environ.get(name)]:
         message = f"{overruling[0]} is set for the server, and overrules a model chosen here."
         raise AgentError("bad_settings", message, "Unset it and restart JupyterLab, or change it there.")
@@ -72,7 +76,8 @@ def store_choice(choice: ModelChoice, configured: Mapping[str, Any]) -> None:
     )
     if choice.api_key is None and old and same_server:
         choice = choice.model_copy(update={"api_key": old.api_key})
-    ModelPool(_with_choice(_validated(configured), choice), headless=False).name("planner")
+    chosen = reduce(pinned, all_pins, _with_choice(_validated(configured), choice))
+    ModelPool(chosen, headless=False).name("planner")
     try:
         private(home())
         return write_atomically(file, json.dumps({"version": 1, **choice.model_dump()}).encode(), mode=0o600)
@@ -117,6 +122,9 @@ def load_settings(configured: Mapping[str, Any], flags: Mapping[str, Any], cwd: 
     model = given.pop("model", None)
     settings = _validated({**dict(settings), **_from_environment(), **given})
     settings = _choose(settings, model) if model else settings
+    all_pins = read_pins()
+    refuse_other_model(all_pins, model)
+    settings = reduce(pinned, all_pins, settings)
     if settings.record:
         settings.record = str(cwd / settings.record)
     if settings.model and settings.model.startswith("replay:") and settings.model != "replay:":

@@ -14,6 +14,7 @@ from hdsp_agent.agent.fold import fold
 from hdsp_agent.agent.record import Record
 from hdsp_agent.agent.run import Run
 from hdsp_agent.kernel.absent import NoKernel
+from hdsp_agent.kernel.errands import Errands
 from hdsp_agent.kernel.executor import Executor
 from hdsp_agent.kernel.probe import Probe
 from hdsp_agent.llm.keys import provider_keys
@@ -30,6 +31,8 @@ from hdsp_agent.tools.tool import Desk
 from hdsp_agent.workspace.files import Workspace
 from hdsp_agent.workspace.history import FileHistory
 from hdsp_agent.workspace.masking import Masker
+from hdsp_agent.workspace.remote_files import RemoteWorkspace
+from hdsp_agent.workspace.remote_history import RemoteHistory
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +65,7 @@ class HostedRun:
         self._log, self._host = log, host
         self._preparing = asyncio.Lock()
         self._view: RunView | None = None
+        self._errands = Errands(NoKernel())
 
     @property
     def record(self) -> Record:
@@ -90,7 +94,13 @@ class HostedRun:
             )
             self.driver.start()
 
+    async def halt(self) -> None:
+        self._errands.hurry()
+        await self.driver.halt()
+
     async def submit(self, command: Command) -> None:
+        if command.action == "stop":
+            self._errands.hurry()
         async with self._preparing:
             if not self.view().busy:
                 await self.driver.rested()  # it is only saving
@@ -124,6 +134,15 @@ class HostedRun:
                     await self._catch_up()
                     await self._log.release()
 
+    async def refresh(self) -> None:
+        """Take in what another process, such as the command line, has logged since."""
+        with contextlib.suppress(OSError):
+            if not self.driver.busy and await asyncio.to_thread(self._is_behind):
+                await self.recover()
+
+    def _is_behind(self) -> bool:
+        return self._log.path.stat().st_size > self._log.offset
+
     async def _catch_up(self) -> None:
         if news := await self._log.acquire():
             fold(self.record, news)
@@ -137,11 +156,12 @@ class HostedRun:
     async def _lend(self, *, start_kernel: bool) -> None:
         """Afresh each time, so that a mended setting or a new kernel takes effect."""
         executor = self.relay or await self._host.kernel(self.record, start=start_kernel) or NoKernel()
+        self._errands = Errands(executor)
         self.run.lent = await asyncio.to_thread(self._bench, executor, strict=start_kernel)
 
     def _bench(self, executor: Executor, *, strict: bool) -> Bench:
         record, host = self.record, self._host
-        root, cwd = Path(record.start.root), Path(record.start.cwd)
+        cwd = Path(record.start.cwd)
         try:
             settings = load_settings(host.configured, record.request.settings | self.flags, cwd)
         except AgentError:
@@ -149,7 +169,7 @@ class HostedRun:
                 raise
             settings = Settings()  # bad settings must not stand in the way of Stop or Undo
         settings.device = record.start.device
-        workspace = Workspace(root if cwd.is_relative_to(root) else cwd, cwd, allow_hidden=host.allow_hidden)
+        workspace, history = self._files()
         masker = Masker(provider_keys(settings))
         desk = Desk(workspace, Probe(executor), masker, self.notebook.cells, settings.share_data == "samples")
         if earlier := self.run.lent:
@@ -159,12 +179,23 @@ class HostedRun:
             executor=executor,
             notebook=self.notebook,
             desk=desk,
-            history=FileHistory(workspace, self._log.folder / "files"),
+            history=history,
             models=ModelPool(settings, headless=host.headless),
             fresh_kernel=lambda: host.fresh_kernel(record),
         )
 
+    def _files(self) -> tuple[Workspace, FileHistory]:
+        start, folder, hidden = self.record.start, self._log.folder, self._host.allow_hidden
+        if start.remote:
+            remote = RemoteWorkspace(self._errands.call, folder / "copies", allow_hidden=hidden)
+            return remote, RemoteHistory(remote, folder / "files")
+        root, cwd = Path(start.root), Path(start.cwd)
+        workspace = Workspace(root if cwd.is_relative_to(root) else cwd, cwd, allow_hidden=hidden)
+        return workspace, FileHistory(workspace, folder / "files")
+
     async def _rest(self) -> None:
+        if self.run.lent and (remote := self.run.lent.desk.remote):
+            await asyncio.to_thread(remote.drop_copies)
         try:
             await self.notebook.save()
         except AgentError as error:

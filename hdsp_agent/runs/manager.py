@@ -39,6 +39,7 @@ class Origin:
     replay: bool = False
     heal: bool = False
     may_overwrite: Sequence[str] = ()
+    remote: bool = False
 
 
 class RunManager:
@@ -64,6 +65,7 @@ class RunManager:
             approve=origin.approve,
             replay=origin.replay,
             heal=origin.heal,
+            remote=origin.remote,
             may_overwrite=list(origin.may_overwrite),
             memory=conversations.memory(
                 [r.record for r in earlier], share_values=settings.share_data == "samples"
@@ -113,7 +115,7 @@ class RunManager:
         await asyncio.to_thread(conversations.forget, notebook)
 
     async def close(self) -> None:
-        await asyncio.gather(*(hosted.driver.halt() for hosted in self.runs.values()))
+        await asyncio.gather(*(hosted.halt() for hosted in self.runs.values()))
 
     def _adopt(self, hosted: HostedRun) -> HostedRun:
         self.runs[hosted.record.id] = hosted

@@ -16,10 +16,13 @@ M = TypeVar("M", bound="BaseModel")
 
 RESOURCE = "hdsp_agent"
 MAX_BODY = 8 * 2**20
+MAX_NOTEBOOK = 128 * 2**20
 _STATUS = {
     "forbidden": 403,
+    "pinned": 403,
     "not_found": 404,
     "stale": 409,
+    "stale_file": 409,
     "busy": 409,
     "blocked": 409,
     "in_use": 409,
@@ -32,6 +35,7 @@ _STATUS = {
 }
 _HINTS = {
     403: "Log in, and send your token or the XSRF header.",
+    404: "See docs/api.md for the routes.",
     405: "See docs/api.md for each route's methods.",
 }
 
@@ -49,13 +53,17 @@ class Handler(APIHandler):
         service: Service = await self.settings["hdsp_agent_app"].service()
         return service
 
-    def body(self, model: type[M]) -> M:
+    @property
+    def username(self) -> str:
+        return str(self.current_user.username)
+
+    def body(self, model: type[M], limit: int = MAX_BODY) -> M:
         from pydantic import ValidationError
 
         from hdsp_agent.protocol.base import AgentError, explain
 
-        if len(self.request.body) > MAX_BODY:
-            raise AgentError("too_large", f"The request is over {MAX_BODY // 2**20} MiB.", "Send less.")
+        if len(self.request.body) > limit:
+            raise AgentError("too_large", f"The request is over {limit // 2**20} MiB.", "Send less.")
         try:
             return model.model_validate_json(self.request.body or b"{}")
         except ValidationError as error:
@@ -92,3 +100,11 @@ class Handler(APIHandler):
             hint = _HINTS.get(status_code, "The server's log has more." if status_code >= 500 else "")
             problem = {"code": name.lower().replace(" ", "_"), "message": said or name, "hint": hint}
         self.finish(json.dumps(problem))
+
+
+class NoSuchRoute(Handler):
+    @web.authenticated
+    def get(self) -> None:
+        raise web.HTTPError(404, "There is no such route.")
+
+    post = put = patch = delete = get

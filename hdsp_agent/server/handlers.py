@@ -1,12 +1,13 @@
 """Thin handlers for a logged-in user. Their imports are deferred, to keep the server's start quick."""
 
+import asyncio
 from contextlib import aclosing, suppress
 
 from jupyter_server.auth.decorator import authorized
 from tornado import web
 from tornado.iostream import StreamClosedError
 
-from hdsp_agent.server.base import Handler
+from hdsp_agent.server.base import MAX_NOTEBOOK, Handler
 
 
 class ActingHandler(Handler):
@@ -26,6 +27,7 @@ class RunsHandler(ActingHandler):
     @web.authenticated
     @authorized
     async def get(self) -> None:
+        await self.require("read", "contents")
         self.reply(await (await self.service()).results())
 
     @web.authenticated
@@ -34,14 +36,16 @@ class RunsHandler(ActingHandler):
         await self.require_rights_to_act()
         service = await self.service()
         from hdsp_agent.protocol.commands import RunRequest
+        from hdsp_agent.protocol.requests import RunCreated
 
-        self.reply({"run_id": await service.start_run(self.body(RunRequest))})
+        self.reply(RunCreated(run_id=await service.start_run(self.body(RunRequest), self.username)))
 
 
 class RunHandler(Handler):
     @web.authenticated
     @authorized
     async def get(self, run_id: str) -> None:
+        await self.require("read", "contents")
         self.reply((await (await self.service()).find(run_id)).view())
 
 
@@ -54,7 +58,7 @@ class CommandsHandler(ActingHandler):
         from hdsp_agent.protocol.commands import Command
 
         hosted = await service.find(run_id)
-        await hosted.submit(self.body(Command))
+        await service.command(hosted, self.body(Command), self.username)
         self.reply(hosted.view())
 
 
@@ -62,6 +66,7 @@ class EventsHandler(Handler):
     @web.authenticated
     @authorized
     async def get(self, run_id: str) -> None:
+        await self.require("read", "contents")
         service = await self.service()
         stream = await service.events(run_id, self.request.headers.get("Last-Event-ID", "0"))
         self.set_header("Content-Type", "text/event-stream")
@@ -90,6 +95,7 @@ class PlanHandler(Handler):
     @web.authenticated
     @authorized
     async def get(self, run_id: str) -> None:
+        await self.require("read", "contents")
         self.reply({"markdown": await (await self.service()).plan_markdown(run_id)})
 
 
@@ -97,6 +103,7 @@ class SentHandler(Handler):
     @web.authenticated
     @authorized
     async def get(self, run_id: str) -> None:
+        await self.require("read", "contents")
         self.reply({"text": await (await self.service()).transcript(run_id)})
 
 
@@ -136,6 +143,7 @@ class MentionsHandler(Handler):
     @authorized
     async def get(self) -> None:
         await self.require("execute", "kernels")
+        await self.require("read", "contents")
         self.reply(await (await self.service()).mentions(self.get_query_argument("notebook")))
 
 
@@ -147,5 +155,17 @@ class ClicksHandler(ActingHandler):
         service = await self.service()
         from hdsp_agent.protocol.tabs import Click
 
-        await service.click(self.body(Click))
+        await service.click(self.body(Click), self.username)
         self.reply({})
+
+
+class PromptsHandler(Handler):
+    @web.authenticated
+    @authorized
+    async def post(self) -> None:
+        await self.service()  # which does the slow imports off the event loop
+        from hdsp_agent.protocol.requests import RawCells
+        from hdsp_agent.server.documents import without_prompts
+
+        cells = await asyncio.to_thread(lambda: without_prompts(self.body(RawCells, MAX_NOTEBOOK)))
+        self.reply({"cells": cells})

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -41,11 +41,16 @@ class ServerHost:
         self.root = Path(serverapp.root_dir).resolve()
         self.allow_hidden = bool(self._contents.allow_hidden)
         self.configured: Mapping[str, Any] = dict(serverapp.config.get(SECTION, {}))
+        self.has_gateway = bool(serverapp.gateway_config.gateway_enabled)
         self._executors: dict[str, ClientExecutor] = {}
 
     def path_of(self, record: Record) -> str:
         """A run from the command line has a root of its own."""
         return relative(Path(record.start.root, record.notebook), self.root)
+
+    def kernel_folder(self, path: str) -> Path:
+        """Where Jupyter starts this notebook's kernel. A contents manager's folders need not be on disk."""
+        return next(folder for folder in (self.root / path).parents if folder.is_dir())
 
     async def load(self, path: str) -> Document:
         try:
@@ -62,6 +67,12 @@ class ServerHost:
             await ensure_async(self._contents.save({"type": "notebook", "content": document}, path))
         except HTTPError as error:
             raise _refused(error, f"save {path}") from None
+
+    async def update(self, path: str, document: Document) -> None:
+        """A notebook that the user has deleted or moved is not brought back."""
+        if not await ensure_async(self._contents.file_exists(path)):
+            raise AgentError("notebook_gone", f"{path} has been deleted or moved.")
+        await self.store(path, document)
 
     async def ensure_notebook(self, path: str) -> None:
         if self.tabs.showing(path):
@@ -81,9 +92,17 @@ class ServerHost:
             (session["kernel"]["id"] for session in await self.sessions() if session["path"] == path), None
         )
 
+    async def move_session(self, old: str, new: str) -> None:
+        """A tab does this for a notebook that is open. Without it, the variables would stay behind."""
+        for session in await self.sessions():
+            if session["path"] == old:
+                name = PurePosixPath(new).name
+                await self._app.session_manager.update_session(session["id"], path=new, name=name)
+
     async def executor(self, kernel_id: str) -> ClientExecutor:
         if kernel_id not in self._executors:
-            executor = await ClientExecutor.connect(self._kernels.get_kernel(kernel_id))
+            kernel = self._kernels.get_kernel(kernel_id)
+            executor = await ClientExecutor.connect(kernel, await self._gateway_language(kernel.kernel_name))
             if self._executors.setdefault(kernel_id, executor) is not executor:
                 await executor.close()
         return self._executors[kernel_id]
@@ -132,6 +151,14 @@ class ServerHost:
         for kernel_id in list(self._executors):
             await self.kernel_gone(kernel_id, for_good=True)
 
+    async def _gateway_language(self, kernel_name: str) -> str:
+        """Asked of the gateway, since the kernel would answer only after the user's cell."""
+        with suppress(HTTPError, KeyError):
+            if self.has_gateway:
+                found = await self._app.kernel_spec_manager.get_kernel_spec(kernel_name)
+                return str(found["spec"]["language"])
+        return ""
+
     async def _kernel_name(self, path: str) -> str | None:
         name: str | None = (await self.load(path))["metadata"].get("kernelspec", {}).get("name")
         return name
@@ -144,7 +171,7 @@ class _ServedNotebook:
     def __init__(self, host: ServerHost, run: Run) -> None:
         self._host, self._record = host, run.record
         self._stored = StoredNotebook(
-            run, lambda: host.load(self._path), lambda doc: host.store(self._path, doc)
+            run, lambda: host.load(self._path), lambda doc: host.update(self._path, doc)
         )
         self._was_open = bool(
             run.record.start.prompt_cell or run.record.unsaved or host.tabs.showing(self._path)
@@ -168,4 +195,8 @@ class _ServedNotebook:
 
     async def save_if_due(self) -> None:
         if not self._belongs_to_a_tab():
-            await self._stored.save_if_due()
+            try:
+                await self._stored.save_if_due()
+            except AgentError as error:
+                if error.code != "notebook_gone":  # word of the move or the deletion is on its way
+                    raise

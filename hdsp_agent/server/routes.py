@@ -3,6 +3,7 @@
 from typing import Any
 
 from hdsp_agent.server import handlers
+from hdsp_agent.server.base import NoSuchRoute
 from hdsp_agent.server.kernel_handlers import LinkHandler, OpenLinkHandler
 from hdsp_agent.server.socket import TabSocket
 
@@ -25,6 +26,7 @@ INTERNAL: dict[str, type] = {
     "reset": handlers.ResetHandler,
     "mentions": handlers.MentionsHandler,
     "clicks": handlers.ClicksHandler,
+    "prompts/markdown": handlers.PromptsHandler,
     "tab": TabSocket,
     "kernel/open": OpenLinkHandler,
     r"kernel/(\w+)/(poll|report|say|interrupted|detach)": LinkHandler,
@@ -32,4 +34,4 @@ INTERNAL: dict[str, type] = {
 
 
 def routes() -> list[tuple[str, Any]]:
-    return [(PREFIX + path, handler) for path, handler in (PUBLIC | INTERNAL).items()]
+    return [(PREFIX + path, handler) for path, handler in (PUBLIC | INTERNAL | {".*": NoSuchRoute}).items()]

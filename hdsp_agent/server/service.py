@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import posixpath
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from jupyter_core.utils import ensure_async
 
 from hdsp_agent.agent.result import plan_markdown, result_of
 from hdsp_agent.protocol.base import AgentError
-from hdsp_agent.protocol.commands import RunRequest
+from hdsp_agent.protocol.commands import Command, RunRequest
 from hdsp_agent.protocol.events import NotebookMoved
 from hdsp_agent.protocol.link import Open, Opened
 from hdsp_agent.protocol.requests import EditRequest, EditResult
@@ -22,6 +22,7 @@ from hdsp_agent.runs.hosted import HostedRun
 from hdsp_agent.runs.links import Links
 from hdsp_agent.runs.manager import Origin, RunManager
 from hdsp_agent.runs.notebook import in_memory
+from hdsp_agent.server.audit import Audit
 from hdsp_agent.server.host import ServerHost, relative
 from hdsp_agent.server.mentions import mentions
 from hdsp_agent.server.setup import Setup
@@ -33,12 +34,21 @@ MAX_BUSY_RUNS = 64
 _EVENTS = "https://events.jupyter.org/jupyter_server"
 
 
+def _was_left_by_its_magic(hosted: HostedRun) -> bool:
+    """No tab shows it and no magic waits on it, so only the next magic can clear it away.
+
+    Any cell can pose as a magic, so a run that a person can answer is never ended this way.
+    """
+    return not hosted.writes_notebook and hosted.relay is None
+
+
 class Service:
     def __init__(self, serverapp: Any) -> None:
         self._app = serverapp
         self.tabs: Tabs = Tabs(self._conversation, lambda hosted: self.host.path_of(hosted.record))
         self.host = ServerHost(serverapp, self.tabs)
-        self.manager = RunManager(self.host, self.tabs.watch)
+        self._audit = Audit(serverapp.event_logger)
+        self.manager = RunManager(self.host, self._watch)
         self.links = Links(self.manager)
         self.setup = Setup(self.host)
         self._starting = asyncio.Lock()
@@ -61,6 +71,7 @@ class Service:
             raise AgentError(
                 "not_found", f"Run {run_id} belongs to a folder that this server does not serve."
             )
+        await hosted.refresh()
         return hosted
 
     async def results(self) -> list[RunResult]:
@@ -69,16 +80,21 @@ class Service:
         records, _ = await asyncio.to_thread(archive.all_records)
         return [result_of(r) for r in records if Path(r.start.root).is_relative_to(self.host.root)]
 
-    async def start_run(self, request: RunRequest) -> str:
+    async def start_run(self, request: RunRequest, user: str) -> str:
         path = await self._notebook_path(request.notebook)
         await self.host.ensure_notebook(path)
-        notebook = self.host.root / path
+        cwd = await asyncio.to_thread(self.host.kernel_folder, path)
+        origin = Origin(cwd, self.host.root / path, remote=self.host.has_gateway)
         async with self._starting:
             await self._require_room(path)
-            origin = Origin(notebook.parent, notebook)
             hosted = await self.manager.create(request.model_copy(update={"notebook": path}), origin)
+        self._audit.started(hosted, user)
         await hosted.start()
         return hosted.record.id
+
+    async def command(self, hosted: HostedRun, command: Command, user: str) -> None:
+        self._audit.commanded(hosted, command, user)
+        await hosted.submit(command)
 
     async def events(self, run_id: str, last_event_id: str) -> AsyncGenerator[str]:
         if not last_event_id.isdecimal() or len(last_event_id) > 12:
@@ -111,7 +127,7 @@ class Service:
         await self.manager.reset(self.host.root / path)
         await self.tabs.send_conversation(path)
 
-    async def click(self, click: Click) -> None:
+    async def click(self, click: Click, user: str) -> None:
         run_id, offer_id = click.target
         hosted = await self.find(run_id)
         if offer_id == LATER and not hosted.view().busy:
@@ -119,7 +135,8 @@ class Service:
             for link in self.links.of_run(run_id):
                 link.detach()
         elif offer := hosted.view().offer(offer_id):
-            await hosted.submit(offer.command.model_copy(update={"text": click.text} if offer.asks else {}))
+            words = {"text": click.text} if offer.asks else {}
+            await self.command(hosted, offer.command.model_copy(update=words), user)
         else:
             raise AgentError("stale", "That click came too late: the run has moved on.")
 
@@ -129,6 +146,7 @@ class Service:
         if not paths:
             raise AgentError("not_ours", "This kernel belongs to no notebook of this server.")
         shown = self.tabs.notebook_of(opening.client_id)
+        shown = shown if shown in paths else None
         path = shown or paths[0]
         if opening.request:
             opening.request.notebook = path
@@ -141,6 +159,7 @@ class Service:
             await ensure_async(kernels.interrupt_kernel(kernel_id))
 
         async def prepare(hosted: HostedRun) -> None:
+            self._audit.started(hosted, "")
             if shown is None:
                 document = None
                 with contextlib.suppress(AgentError):  # a console has no notebook
@@ -148,10 +167,17 @@ class Service:
                 hosted.notebook, hosted.writes_notebook = in_memory(hosted.run, document), False
 
         async with self._starting:
+            if opening.purpose != "recall":
+                await self._require_room(path, is_abandoned=_was_left_by_its_magic)
             opened = await self.links.open(opening, self.host.root / path, interrupt, prepare)
         if opening.purpose == "reset":
             await self.tabs.send_conversation(path)
-        return opened.model_copy(update={"has_tab": shown is not None})
+        # With a tab, the user's word comes over their own login, and the kernel gets no say.
+        return opened.model_copy(update={"has_tab": True, "token": ""}) if shown else opened
+
+    def _watch(self, hosted: HostedRun) -> None:
+        self.tabs.watch(hosted)
+        self._audit.watch(hosted)
 
     def _workspace(self) -> Workspace:
         return Workspace(self.host.root, allow_hidden=self.host.allow_hidden)
@@ -168,7 +194,9 @@ class Service:
         async with self._renaming:
             return await self.manager.conversation(self.host.root / path)
 
-    async def _require_room(self, path: str) -> None:
+    async def _require_room(
+        self, path: str, is_abandoned: Callable[[HostedRun], bool] = lambda _: False
+    ) -> None:
         if sum(hosted.driver.busy for hosted in self.manager.runs.values()) >= MAX_BUSY_RUNS:
             raise AgentError(
                 "too_many_runs", f"{MAX_BUSY_RUNS} runs are at work already.", "Wait for one to end."
@@ -177,9 +205,11 @@ class Service:
         sharing = [s["path"] for s in await self.host.sessions() if s["kernel"]["id"] == kernel_id]
         for each in {path, *sharing}:
             for hosted in await self._conversation(each):
-                if hosted.record.end is None or hosted.run.is_reviewing:
-                    message = f"Run {hosted.record.id} is still open on this notebook's kernel."
-                    raise AgentError("busy", message, "Answer it or stop it first.")
+                await hosted.refresh()
+                if (hosted.record.end is None and not is_abandoned(hosted)) or hosted.run.is_reviewing:
+                    run_id = hosted.record.id
+                    hint = f"Answer or stop it first: in the sidebar, or with `hdsp-agent resume {run_id}`."
+                    raise AgentError("busy", f"Run {run_id} is still open on this notebook's kernel.", hint)
 
     async def _on_kernel(self, logger: Any, schema_id: str, data: dict[str, Any]) -> None:
         if data.get("action") in ("restart", "shutdown") and (kernel_id := data.get("kernel_id")):
@@ -202,6 +232,7 @@ class Service:
     async def _move(self, old: Path, new: Path) -> None:
         runs = await self.manager.conversation(old)
         await asyncio.to_thread(conversations.move, old, new)
+        await self.host.move_session(relative(old, self.host.root), relative(new, self.host.root))
         for hosted in runs:
             with contextlib.suppress(AgentError):  # it is another process's
                 await hosted.add(NotebookMoved(path=relative(new, hosted.record.start.root)))

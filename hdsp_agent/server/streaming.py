@@ -45,6 +45,7 @@ async def stream_events(hosted: HostedRun, after: int) -> AsyncGenerator[str]:
                     await asyncio.wait_for(news.wait(), KEEP_ALIVE_SECONDS)
                     await asyncio.sleep(GATHER_SECONDS)
                     continue
+                await hosted.refresh()
                 yield ": still here\n\n"
     finally:
         hosted.run.watchers.remove(wake)

@@ -98,7 +98,7 @@ def describe_file(path: str, desk: Desk, budget: int, sheet: str | None = None) 
     """Blocks."""
     if desk.workspace.is_secret(path):
         raise AgentError("secret_file", f"{path} holds secrets, so it is not profiled.")
-    profile = profile_file(desk.workspace.resolve(path), path, sheet=sheet)
+    profile = profile_file(desk.readable(path), path, sheet=sheet)
     return describe_profile(profile, share_values=desk.share_values, budget=budget)
 
 
@@ -117,7 +117,7 @@ async def inspect(args: Inspect, desk: Desk) -> Observation:
 
 
 def _exists(path: str, desk: Desk) -> bool:
-    return desk.workspace.resolve(path).is_file()
+    return desk.readable(path).is_file()
 
 
 def guide(topic: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
@@ -16,6 +16,7 @@ from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.protocol.messages import Image
 from hdsp_agent.workspace.files import Workspace
 from hdsp_agent.workspace.masking import Masker
+from hdsp_agent.workspace.remote_files import RemoteWorkspace
 
 SOURCE_SUFFIXES = frozenset(
     ".py .pyi .r .jl .sql .sh .js .jsx .ts .tsx .css .md .rst .toml .cfg .ini .yaml .yml".split()  # noqa: SIM905
@@ -35,6 +36,15 @@ class Desk:
     files_read: dict[str, str] = field(default_factory=dict)
     """The digest of each file as the model last saw it."""
     cells_read: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def remote(self) -> RemoteWorkspace | None:
+        """The workspace, if it is on the machine of a gateway's kernel."""
+        return self.workspace if isinstance(self.workspace, RemoteWorkspace) else None
+
+    def readable(self, path: str) -> Path:
+        """Where this process can read a file of the workspace. Blocks."""
+        return self.remote.fetch(path) if self.remote else self.workspace.resolve(path)
 
     def as_data(self, text: str) -> str:
         """Fence text that neither we nor the user wrote, so that it cannot pass for an instruction."""

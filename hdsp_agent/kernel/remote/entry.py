@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from . import context, turn
+from . import context, disk, turn
 from .history import HISTORY
 from .paths import Problem
 
@@ -16,6 +16,7 @@ OFFERED: tuple[Callable[..., Any], ...] = (
     *(context.identity, context.names, context.missing_modules, context.overview, context.inspect),
     *(HISTORY.before_step, HISTORY.after_step, HISTORY.restore, HISTORY.forget),
     *(HISTORY.conflicts, HISTORY.drifted, HISTORY.mark),
+    *(disk.scan, disk.listing, disk.covered_by, disk.download, disk.upload, disk.remove),
 )
 FUNCTIONS = {function.__name__: function for function in OFFERED}
 
