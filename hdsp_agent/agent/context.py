@@ -79,7 +79,7 @@ def _environment(run: Run) -> str:
     if not desk.probe.available:
         facts += f" Write {language}. Variables cannot be inspected or undone, and assert checks cannot run."
     if desk.remote:
-        facts += " The kernel is remote: use `!command` in a cell, since commands and search_files cannot run."
+        facts += " The kernel is remote: commands and search_files cannot run, so use `!` in a cell."
     if not desk.share_values:
         facts += " The user shares schemas only, so you will see no values or outputs."
     return facts
