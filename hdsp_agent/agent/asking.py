@@ -30,14 +30,17 @@ async def _open(run: Run, phase: Phase, model: Model) -> Thread:
     textual = not model.supports_tools
     name = f"{phase.thread}:text" if textual else phase.thread
     if textual:
-        system, opening = await text_protocol.opening(run, phase)
+        system, opening, prefill = await text_protocol.opening(run, phase)
     else:
-        system, opening = prompt(*phase.prompts), await phase.opening(run)
+        system, opening, prefill = prompt(*phase.prompts), await phase.opening(run), ""
+    system += f"\n{phase.delegate.prompt}" if phase.delegate else ""
     step_id = phase.step.id if phase.kind == "step" and phase.step else None
     failure = run.record.steps[step_id].failures[-1:] if step_id else []
     tools = [] if textual else list(phase.tools(run))
     run.emit(
-        ThreadOpened(thread=name, system=system, tools=tools, textual=textual, step_id=step_id),
+        ThreadOpened(
+            thread=name, system=system, tools=tools, textual=textual, prefill=prefill, step_id=step_id
+        ),
         MessageAdded(thread=name, message=UserMessage(text=opening), fault="".join(a.fault for a in failure)),
     )
     return run.record.threads[name]
@@ -60,7 +63,7 @@ def _follow(run: Run, progress: Progress) -> None:
 async def _request(run: Run, phase: Phase, thread: Thread, model: Model) -> Reply:
     request = Request(thread.opened.system, list(thread.messages), cache_key=f"{run.record.id}:{phase.kind}")
     if thread.opened.textual:
-        request = text_protocol.as_text(request, phase, thread)
+        request = await text_protocol.as_text(run, phase, thread, request)
     else:
         request = replace(request, tools=[tool.spec for tool in phase.tools(run).values()])
     run.show_status(_STATUS.get(phase.kind, "Thinking"))

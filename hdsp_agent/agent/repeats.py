@@ -13,6 +13,8 @@ CHANGE_APPROACH_AT = 3
 PAUSE_AT = 5
 ALTERNATING_FOR = 6
 ANY_ERRORS = 10
+# A model without tools is small and slow, and one that has failed this often will go on failing.
+TEXT_ERRORS = 3
 
 
 def advice(thread: Thread, fault: str) -> str:
@@ -39,7 +41,8 @@ def pause_if_stuck(phase: Phase, thread: Thread) -> None:
     faults = thread.faults
     tally = Counter(faults)
     alternates = len(faults) >= ALTERNATING_FOR and len(set(faults[-ALTERNATING_FOR:])) <= 2
-    if max(tally.values(), default=0) < PAUSE_AT and not alternates and len(faults) < ANY_ERRORS:
+    most = TEXT_ERRORS if thread.opened.textual else ANY_ERRORS
+    if max(tally.values(), default=0) < PAUSE_AT and not alternates and len(faults) < most:
         return
     tried = [f"- {fault} ({count(times, 'time')})" for fault, times in tally.items()]
     pause = Pause(

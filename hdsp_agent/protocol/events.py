@@ -49,6 +49,8 @@ class RunStarted(Fact):
     """Files that the run being replayed made."""
     remote: bool = False
     """The kernel is behind a gateway, so its files are reached through it."""
+    kernel_name: str | None = None
+    """The kernel of the run being replayed, where that is not the default."""
     memory: str = ""
     prompt_cell: PromptCell | None = None
 
@@ -65,6 +67,8 @@ class ThreadOpened(Fact):
     tools: list[str]
     textual: bool = False
     """The model has no tool calling, and writes fenced code instead."""
+    prefill: str = ""
+    """How such a model's replies begin when only code will do."""
     step_id: str | None = None
 
 

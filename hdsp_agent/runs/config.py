@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from traitlets.config import Config
 from traitlets.config.loader import ConfigFileNotFound, JSONFileConfigLoader, PyFileConfigLoader
 
-from hdsp_agent.llm.local import missing_requirements
+from hdsp_agent.llm.local import default_model, missing_requirements
 from hdsp_agent.llm.pool import ModelPool
 from hdsp_agent.llm.targets import with_model
 from hdsp_agent.protocol.base import AgentError, explain
@@ -133,7 +133,7 @@ def load_settings(configured: Mapping[str, Any], flags: Mapping[str, Any], cwd: 
 
 
 def check_model(settings: Settings) -> str:
-    """The planner's name. Raises if, before any request is made, it is plain that no run can work."""
+    """The planner's name. Raises if, before any request is made, it is plain that no run can work. Blocks."""
     pool = ModelPool(settings, headless=False)
     names = [pool.name(role) for role in ("planner", "executor", "light")]
     if any(name.startswith("local:") for name in names) and (missing := missing_requirements()):
@@ -143,4 +143,4 @@ def check_model(settings: Settings) -> str:
             "Set ANTHROPIC_API_KEY or OPENAI_API_KEY, choose a model in the sidebar, "
             'or run `pip install ".[local]"` in the HDSP Agent checkout.',
         )
-    return names[0]
+    return f"local:{default_model(settings.device)}" if names[0] == "local" else names[0]

@@ -3,6 +3,6 @@
 Imports `protocol` and `llm`. Only `worker` and what it loads may import torch or the Hub client.
 """
 
-from hdsp_agent.llm.local.client import local_model, missing_requirements
+from hdsp_agent.llm.local.client import default_model, local_model, missing_requirements
 
-__all__ = ["local_model", "missing_requirements"]
+__all__ = ["default_model", "local_model", "missing_requirements"]

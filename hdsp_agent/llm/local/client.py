@@ -37,7 +37,7 @@ class _LocalModel:
     def __init__(self, model_id: str | None, device: str | None, context_window: int | None) -> None:
         self._model_id = model_id
         self._device = device
-        self.name = f"local:{model_id or _default_model(device or 'cpu')}"
+        self.name = f"local:{model_id or default_model(device or 'cpu')}"
         self.context_window = context_window or _DEFAULT_WINDOW
 
     async def complete(self, request: Request, listener: Listener) -> Reply:
@@ -77,7 +77,7 @@ class _LocalModel:
             )
         device = detect_device(self._device)
         if not self._model_id:
-            model = _default_model(device)
+            model = default_model(device)
             return Setup(model=model, device=device, fallback=None if model == CPU_MODEL else CPU_MODEL)
         folder = os.path.abspath(os.path.expanduser(self._model_id))
         return Setup(model=folder if os.path.isdir(folder) else self._model_id, device=device)
@@ -112,8 +112,9 @@ class _LocalModel:
         )
 
 
-def _default_model(device: str) -> str:
-    return CPU_MODEL if device == "cpu" else GPU_MODEL
+def default_model(device: str | None) -> str:
+    """Blocks if it has to detect the device."""
+    return CPU_MODEL if detect_device(device) == "cpu" else GPU_MODEL
 
 
 def _encodable(text: str) -> str:

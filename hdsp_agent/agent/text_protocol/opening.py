@@ -1,0 +1,109 @@
+"""How a thread begins: its system prompt, its first message, and the first words of the reply."""
+
+import re
+from typing import NamedTuple
+
+from hdsp_agent.agent.context import focused_cell, request_text, standing_instructions
+from hdsp_agent.agent.phases import Phase
+from hdsp_agent.agent.prompts import prompt
+from hdsp_agent.agent.run import Run
+from hdsp_agent.agent.text_protocol.tables import LOAD, Table, describe_columns, tables_of, words
+from hdsp_agent.protocol.text import clip
+
+OVERVIEW_BUDGET = 900
+LOADED_COMMENT = re.compile(r"\A# [\w, ]+ (is|are) already loaded\n")
+_FRAME = re.compile(r"^(\w+): \w+ DataFrame, .*\n  (.*)", re.MULTILINE)
+
+
+class Opening(NamedTuple):
+    system: str
+    text: str
+    prefill: str
+    """Opens a code block where nothing but code will do, and is empty where the model may just talk."""
+
+
+async def _live_frames(run: Run) -> list[str]:
+    """The kernel's DataFrames that the request speaks of, by name, by a column, or as rows and columns."""
+    request = request_text(run)
+    overview = await run.bench.desk.probe.overview(request, share_values=False, budget=OVERVIEW_BUDGET * 2)
+    asked = words(request)
+    frames = _FRAME.findall(overview)
+
+    def is_meant(name: str, columns: str) -> bool:
+        names = [re.sub(r" \S+( \(.* null\))?$", "", column) for column in columns.split("; ")]
+        long_words = {word for word in words(" ".join(names)) if len(word) > 2}
+        return words(name) <= asked or bool(long_words & asked)
+
+    meant = [name for name, columns in frames if is_meant(name, columns)]
+    return meant or [name for name, _ in frames if asked & {"row", "column"}]
+
+
+async def _picture(run: Run, phase: Phase, tables: list[Table]) -> str:
+    desk, request = run.bench.desk, request_text(run)
+    parts = []
+    for table in tables:
+        if not (phase.plans or table.is_loaded):
+            parts.append(f"Load {table.path} with `{table.statement}`.")
+        elif len(tables) > 1:
+            parts.append(f"{table.name} holds {table.path}.")
+        parts.append(describe_columns(table, request, share_values=desk.share_values))
+    if not parts:
+        parts = [await desk.probe.overview(request, share_values=desk.share_values, budget=OVERVIEW_BUDGET)]
+    if cell := await focused_cell(run):
+        errors = [output.get("ename") for output in cell.outputs if output.get("output_type") == "error"]
+        parts += [f"The cell:\n```\n{clip(cell.source, 1500)}\n```", *(f"It raises {e}." for e in errors)]
+    return desk.masker.mask("\n".join(filter(None, parts)))
+
+
+async def _afresh(run: Run, phase: Phase) -> Opening:
+    language, tables = run.bench.executor.language, await tables_of(run)
+    frames = [table.name for table in tables if phase.plans or table.is_loaded]
+    if phase.kind in ("auto", "plan", "deep") and not tables:
+        frames = await _live_frames(run)
+    prefill = f"```{language}\n"
+    if phase.kind == "fast":
+        name = "text_fast"
+    elif phase.kind in ("ask", "question"):
+        name, prefill = "text_ask", ""
+    elif phase.kind == "auto" and not frames:
+        name, prefill = "text_chat", ""
+    elif frames and phase.kind != "revise_cell":
+        # Without this a small model reads a file that it has made up.
+        prefill += f"# {', '.join(frames)} {'is' if len(frames) == 1 else 'are'} already loaded\n"
+        name = "text_table"
+    else:
+        name = "text_code"
+    parts = [
+        clip(await standing_instructions(run), 600),
+        clip(run.record.start.memory, 400),
+        await _picture(run, phase, tables),
+        f"Question: {request_text(run)}" if name == "text_table" else request_text(run),
+    ]
+    return Opening(prompt(name, language=language), "\n\n".join(filter(None, parts)), prefill)
+
+
+async def opening(run: Run, phase: Phase) -> Opening:
+    record = run.record
+    planning = record.threads.get(f"plan:{record.replans}:text")
+    if phase.step and planning and planning.opened.prefill:
+        # The same start as before lets the embedded model reuse its cache.
+        start = Opening(planning.opened.system, planning.messages[0].text, planning.opened.prefill)
+    else:
+        start = await _afresh(run, phase)
+    return start._replace(text=start.text + _occasion(run, phase))
+
+
+def _occasion(run: Run, phase: Phase) -> str:
+    record = run.record
+    if phase.kind == "question":
+        codes = "\n".join(step.code or step.description for step in record.order)
+        return f"\n\nThe plan:\n```\n{codes}\n```\nQuestion: {record.gate_question}"
+    if phase.kind == "step" and phase.step:
+        note = f"\n\n{phase.step.note}" if phase.step.note else ""
+        is_whole_task = phase.step.code and sum(step.id != LOAD for step in record.order) == 1
+        return (
+            note
+            if is_whole_task
+            else f"{note}\n\nWrite the code for this step only: {phase.step.description}"
+        )
+    return f"\n\nTry another way, because: {record.replan_reason}" if record.replans else ""
