@@ -1,6 +1,6 @@
 """A model says that it is done. The record, not the model, decides what that is worth."""
 
-from hdsp_agent.agent import proof, repeats
+from hdsp_agent.agent import projects, proof, repeats, roles
 from hdsp_agent.agent.outcome import Outcome
 from hdsp_agent.agent.phases import Phase
 from hdsp_agent.agent.result import ending
@@ -8,6 +8,7 @@ from hdsp_agent.agent.run import Run
 from hdsp_agent.protocol.events import GateAnswered, Paused, StepRerun, StepUnproved
 from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.status import Pause
+from hdsp_agent.protocol.text import clip
 from hdsp_agent.tools.control import SignalCompletion
 
 
@@ -15,10 +16,15 @@ async def complete(run: Run, phase: Phase, signal: SignalCompletion) -> Outcome:
     record = run.record
     if phase.kind == "question":
         return Outcome("Shown.", then=(GateAnswered(text=signal.summary),))
-    if phase.plans and (phase.kind != "auto" or record.plan):
+    if phase.plans and (phase.kind != "auto" or record.plan or projects.is_project(record)):
         return Outcome.error("Nothing has run, and this must end in a plan. Call create_plan.")
     if phase.kind == "step" and phase.step:
-        return await _complete_step(run, phase, phase.step, signal.summary)
+        remark = clip(signal.summary, roles.MAX_RESULT)
+        if phase.delegate:
+            run.note("agent", f"{phase.step.role}: {remark}")
+        return await _complete_step(run, phase, phase.step, remark)
+    if phase.kind == "fast" and (gaps := await projects.shortfalls(run)):
+        return Outcome.error(f"The project is not done:\n{run.bench.desk.as_data(gaps)}")
     return Outcome("Shown.", then=(ending(record, signal.summary, signal.verification),))
 
 

@@ -1,5 +1,8 @@
 """The first message of each kind of thread. The plan is what carries work from one thread to the next."""
 
+import asyncio
+
+from hdsp_agent.agent import roles
 from hdsp_agent.agent.context import briefing, request_text, standing_instructions, surroundings
 from hdsp_agent.agent.record import Record
 from hdsp_agent.agent.result import fenced
@@ -42,11 +45,12 @@ def _history(record: Record, steps: list[Step], budget: int, *, with_code: bool)
 
 async def for_planning(run: Run) -> str:
     record = run.record
+    brief = _lines(await asyncio.to_thread(roles.offer, run.bench.desk), await briefing(run))
     if not record.replans or record.plan is None:
-        return await briefing(run)
+        return brief
     tried = [step for step in record.order if record.steps[step.id].actions]
     return _lines(
-        await briefing(run),
+        brief,
         _said(record),
         f"The plan so far: {plan_json(record.plan)}",
         run.bench.desk.as_data(_history(record, tried, 5000, with_code=True)),

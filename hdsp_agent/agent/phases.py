@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from hdsp_agent.agent import openings
+from hdsp_agent.agent import openings, roles
 from hdsp_agent.agent.context import briefing
 from hdsp_agent.agent.record import Record
 from hdsp_agent.agent.run import Run
@@ -43,9 +43,13 @@ class Phase:
     role: Role
     opening: Callable[[Run], Awaitable[str]]
     step: Step | None = None
+    delegate: roles.Role | None = None
 
     @property
     def prompts(self) -> tuple[str, ...]:
+        if self.delegate:
+            acts = any(map(self.delegate.allows, WRITE_TOOLS))
+            return ("base", "step", "delegate") if acts else ("base", "delegate")
         return ("base", *SETUPS[self.kind][0])
 
     @property
@@ -54,7 +58,8 @@ class Phase:
 
     def tools(self, run: Run) -> dict[str, Tool]:
         off = run.bench.settings.disabled_tools
-        return {t.name: t for t in SETUPS[self.kind][1] if t.kind == "control" or t.name not in off}
+        tools = [t for t in SETUPS[self.kind][1] if self.delegate is None or self.delegate.allows(t)]
+        return {t.name: t for t in tools if t.kind == "control" or t.name not in off}
 
 
 def before_approval(record: Record) -> Phase:
@@ -78,16 +83,21 @@ def _tier(first: Role, failed_repairs: int) -> Role:
     return TIERS[min(TIERS.index(first) + failed_repairs // REPAIRS_PER_TIER, len(TIERS) - 1)]
 
 
-def for_step(record: Record, step: Step) -> Phase:
+def for_step(record: Record, step: Step, delegate: roles.Role | None = None) -> Phase:
     progress = record.progress(step.id)
     failed_repairs = sum(action.start.call_id is not None for action in progress.failures)
     if record.plan is None:
         # In fast mode the first failure is no repair yet.
         return Phase("fast", "fast", _tier("executor", max(failed_repairs - 1, 0)), briefing, step)
     is_simple = step.type == "analysis" and not (step.code or step.command)
-    role = _tier("light" if is_simple else "executor", failed_repairs)
+    role = _tier(delegate.tier if delegate else "light" if is_simple else "executor", failed_repairs)
     return Phase(
-        "step", f"step:{step.id}:{progress.round}", role, partial(openings.for_step, step=step), step
+        "step",
+        f"step:{step.id}:{progress.round}",
+        role,
+        partial(openings.for_step, step=step),
+        step,
+        delegate,
     )
 
 

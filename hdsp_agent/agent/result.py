@@ -4,6 +4,7 @@ import re
 
 from hdsp_agent.agent.gate import plan_to_markdown
 from hdsp_agent.agent.record import Record
+from hdsp_agent.editing import unified_diff
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import RunEnded
 from hdsp_agent.protocol.status import PauseReason, Repair, RunResult, Status, StepResult
@@ -49,6 +50,22 @@ def _verification(record: Record) -> str:
     return " ".join(filter(None, parts))
 
 
+def _healed(record: Record) -> list[str]:
+    """What a model changed to get a replay through. Nobody watched, so the summary must show it."""
+    parts = []
+    for step in record.done_steps if record.start.heal else []:
+        progress = record.steps[step.id]
+        mends = [a for a in progress.standing if a.start.call_id and a.succeeded and a.end]
+        diffs = [
+            (action.end and action.end.diff)
+            or unified_diff(f"{step.code or step.command or ''}\n", f"{action.start.code}\n", step.id)
+            for action in mends
+        ]
+        if any(diffs):
+            parts += [f"Healed step {step.id}:", *(fenced(diff, "diff") for diff in diffs if diff)]
+    return parts
+
+
 def ending(record: Record, summary: str, verification: str = "") -> RunEnded:
     """A model's words can be the summary, but the status is the steps'."""
     if failed := failures(record):
@@ -56,7 +73,7 @@ def ending(record: Record, summary: str, verification: str = "") -> RunEnded:
         return RunEnded(status="failed", summary="\n\n".join(filter(None, [*failed, said])))
     return RunEnded(
         status="completed",
-        summary=summary or _last_output(record),
+        summary="\n\n".join([summary or _last_output(record), *_healed(record)]),
         verification=" ".join(filter(None, [verification, _verification(record)])),
     )
 

@@ -3,16 +3,25 @@
 import asyncio
 from collections.abc import Iterable
 
-from hdsp_agent.agent import guard, limits, phases, prechecks, recovery
+from hdsp_agent.agent import guard, limits, phases, prechecks, projects, proof, recovery, roles
 from hdsp_agent.agent.actions import Claim, declared_files, perform
 from hdsp_agent.agent.asking import thread_of
 from hdsp_agent.agent.loop import take_turn
 from hdsp_agent.agent.record import Record
-from hdsp_agent.agent.result import ending
+from hdsp_agent.agent.result import ending, failures
 from hdsp_agent.agent.run import NeedsPerson, Run
 from hdsp_agent.llm.model import ModelError
+from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import CellChange
-from hdsp_agent.protocol.events import KernelRebuilding, KernelRebuilt, ReplanStarted, StepFinished
+from hdsp_agent.protocol.commands import Choice
+from hdsp_agent.protocol.events import (
+    KernelRebuilding,
+    KernelRebuilt,
+    ReplanStarted,
+    RunEnded,
+    StepFinished,
+    Told,
+)
 from hdsp_agent.protocol.evidence import FileChange
 from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.status import Pause
@@ -24,6 +33,7 @@ MAX_SUMMARY_MESSAGES = 8
 
 async def execute(run: Run) -> None:
     """Do the next thing that the record calls for."""
+    await run.log.flush()  # so that a full disk pauses the run, and is not taken for a step's fault
     record, step = run.record, run.record.current_step()
     if record.failure:
         await recovery.recover(run, record.failure)
@@ -44,8 +54,12 @@ async def execute(run: Run) -> None:
 async def _take_step(run: Run, step: Step) -> None:
     record = run.record
     _wait_if_stepwise(record, step)
-    if not (record.steps[step.id].due and (step.code or step.command)):
-        await take_turn(run, phases.for_step(record, step))
+    progress = record.steps[step.id]
+    ran = progress.final
+    if ran and ran.end and ran is progress.actions[-1] and ran.start.call_id is None and not progress.due:
+        run.emit(proof.finished(run, step, ran.end.checks))  # a crash tore only the verdict from the log
+    elif not (progress.due and (step.code or step.command)):
+        await take_turn(run, phases.for_step(record, step, await _delegate(run, step)))
     elif len(batch := _independent_commands(record, step)) > 1:
         intents = [await _cleared(run, each) for each in batch]
         taken: set[str] = set()
@@ -54,6 +68,17 @@ async def _take_step(run: Run, step: Step) -> None:
                 group.create_task(perform(run, each, intent, claim=_claim(each, batch, taken)))
     else:
         await perform(run, step, await _cleared(run, step))
+
+
+async def _delegate(run: Run, step: Step) -> roles.Role | None:
+    try:
+        return await asyncio.to_thread(roles.load_role, step.role, run.bench.desk) if step.role else None
+    except AgentError as error:
+        choices: list[Choice] = ["retry", "skip", "replan", "abort"]
+        pause = Pause(
+            reason="stuck", title=error.message, detail=error.hint, choices=choices, step_id=step.id
+        )
+        raise NeedsPerson(pause) from None
 
 
 def _wait_if_stepwise(record: Record, step: Step) -> None:
@@ -135,6 +160,12 @@ async def _sum_up(run: Run) -> None:
     """The work is done, so nothing that goes wrong here may fail it: the outputs can speak for themselves."""
     record, phase = run.record, phases.for_summary(run.record)
     thread = thread_of(run, phase)
+    if thread is None and not failures(record) and (gaps := await projects.shortfalls(run)):
+        if record.replans >= recovery.MAX_REPLANS:
+            return run.emit(RunEnded(status="failed", summary=f"The project is not done.\n{gaps}"))
+        run.note("warning", gaps)
+        told = Told(text=f"Plan steps that mend this:\n{run.bench.desk.as_data(gaps)}")
+        return run.emit(told, ReplanStarted(reason="the project is not done."))
     is_dragging = thread is not None and len(thread.messages) > MAX_SUMMARY_MESSAGES
     try:
         may_ask = not (record.start.replay or is_dragging or limits.reached(run, phase, 0))

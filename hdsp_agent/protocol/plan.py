@@ -52,6 +52,8 @@ class Step(Data):
     code: str | None = None
     command: str | None = None
     checks: list[Check] = []
+    role: str | None = Field(default=None, max_length=40)
+    """Who works the step out. Only a step with no code and no command has one."""
     note: str = ""
     """From the user, for whoever fills in or repairs the step."""
     cell_id: str | None = None
@@ -63,6 +65,7 @@ class Step(Data):
         self.command = self.command if self.command and self.command.strip() else None
         if self.code and self.command:
             raise ValueError("a step holds `code` or `command`, not both")
+        self.role = None if self.code or self.command else (self.role or "").strip() or None
         return self
 
 

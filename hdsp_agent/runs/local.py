@@ -17,13 +17,13 @@ from hdsp_agent.runs.notebook import in_file, in_memory
 from hdsp_agent.workspace.notebook_files import load_notebook
 
 
-def _kernel_name(record: Record) -> str | None:
+def kernel_name(record: Record) -> str | None:
     """The notebook's own kernel. None, for this Python, where it names the default or a missing Python."""
     path = Path(record.start.root, record.notebook)
     spec = load_notebook(path)["metadata"].get("kernelspec", {}) if record.notebook and path.exists() else {}
     name: str = spec.get("name", "python3")
     is_python = spec.get("language", "python").lower() == "python"
-    return (
+    return record.start.kernel_name or (
         None
         if name == "python3" or (is_python and name not in KernelSpecManager().find_kernel_specs())
         else name
@@ -40,7 +40,7 @@ class LocalHost:
 
     async def kernel(self, record: Record, *, start: bool) -> Executor | None:
         if self._kernel is None and start:
-            name = await asyncio.to_thread(_kernel_name, record)
+            name = await asyncio.to_thread(kernel_name, record)
             env = {"HDSP_AGENT_DEVICE": record.start.device}
             self._kernel = await self._stack.enter_async_context(own_kernel(record.start.cwd, name, env))
         return self._kernel
@@ -50,7 +50,7 @@ class LocalHost:
         return in_file(run, Path(record.start.root, record.notebook)) if record.notebook else in_memory(run)
 
     def fresh_kernel(self, record: Record) -> AbstractAsyncContextManager[Executor]:
-        return own_kernel(record.start.cwd, _kernel_name(record), {"HDSP_AGENT_DEVICE": record.start.device})
+        return own_kernel(record.start.cwd, kernel_name(record), {"HDSP_AGENT_DEVICE": record.start.device})
 
     async def close(self) -> None:
         await self._stack.aclose()

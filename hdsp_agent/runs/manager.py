@@ -39,6 +39,7 @@ class Origin:
     replay: bool = False
     heal: bool = False
     may_overwrite: Sequence[str] = ()
+    kernel_name: str | None = None
     remote: bool = False
 
 
@@ -67,6 +68,7 @@ class RunManager:
             heal=origin.heal,
             remote=origin.remote,
             may_overwrite=list(origin.may_overwrite),
+            kernel_name=origin.kernel_name,
             memory=conversations.memory(
                 [r.record for r in earlier], share_values=settings.share_data == "samples"
             ),

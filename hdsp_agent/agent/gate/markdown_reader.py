@@ -17,7 +17,7 @@ FENCE = re.compile(r"([ \t]*)(`{3,}(?=[^`]*$)|~{3,})(.*)")
 BULLET = re.compile(r"(?:[-*+]|\d+[.)])(?:[ \t]+(.*))?")
 CHECKBOX = re.compile(r"\[[ xX]?\](?:[ \t]+(.*))?")
 FIELD = re.compile(
-    r"\**(type|depends on|replaces cell|files?|expected|note|checks?)\**:\**[ \t]*(.*)", re.IGNORECASE
+    r"\**(type|role|depends on|replaces cell|files?|expected|note|checks?)\**:\**[ \t]*(.*)", re.IGNORECASE
 )
 SHELL_TAGS = {"sh", "bash", "shell", "zsh", "console"}
 LIST_SECTIONS = {"decisions": "assumptions", "assumptions": "assumptions", "risks": "risks"}
@@ -144,7 +144,7 @@ class _Reader:
             self.drafts[-1].fields[self.wrapping] += " " + unescape(text)
         else:
             hint = (
-                "Use Type, Depends on, Files, Expected, Note or Check, as in `- Note: ...`, "
+                "Use Type, Role, Depends on, Files, Expected, Note or Check, as in `- Note: ...`, "
                 f"or a fenced code block. {STEP_HINT}"
             )
             raise _error(number, "this is neither a step nor a part of one.", hint)
@@ -166,6 +166,8 @@ class _Reader:
         elif label == "depends on":
             names = [] if value.lower() in ("nothing", "none") else _items(value)
             fields["depends_on"] = [*fields.get("depends_on", []), *names]
+        elif label == "role":
+            fields["role"] = next(iter(_items(value)), None)
         elif label == "replaces cell":
             fields["cell_id"] = next(iter(_items(value)), None)
         elif label.startswith("file"):

@@ -42,6 +42,7 @@ def _step(step: Step, is_finished: bool, language: str) -> list[str]:
         "Type": step.type if step.type != "execution" else "",
         "Depends on": "" if step.depends_on is None else _spans(step.depends_on) or "nothing",
         "Replaces cell": "" if step.cell_id is None else to_span(step.cell_id),
+        "Role": to_span(step.role) if step.role else "",
         "Files": _spans(step.files),
         "Expected": escape(step.expected),
         "Note": escape(step.note),

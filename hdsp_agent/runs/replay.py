@@ -1,0 +1,175 @@
+"""Turns a finished run, or a PLAN.md, into a plan that needs no model. Every function blocks."""
+
+import contextlib
+import fnmatch
+import hashlib
+import os
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path, PurePath
+
+from hdsp_agent.agent.progress import Action
+from hdsp_agent.agent.record import Record
+from hdsp_agent.agent.result import status_of
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.plan import Check, Plan, Step
+from hdsp_agent.protocol.text import one_line
+from hdsp_agent.runs.archive import all_records, read_record
+from hdsp_agent.runs.local import kernel_name
+from hdsp_agent.runs.log import Reader
+from hdsp_agent.workspace.backups import Backups, Mark
+
+
+@dataclass
+class Replay:
+    plan: Plan
+    may_overwrite: list[str] = field(default_factory=list)
+    kernel_name: str | None = None
+
+
+def _goal(record: Record) -> str:
+    return record.plan.goal if record.plan else one_line(record.request.prompt, 200)
+
+
+def _outputs(goal: str, cwd: Path) -> list[str]:
+    """The files that runs towards this goal have made in this folder. A plan's own word is not enough."""
+    found = set()
+    for record in all_records()[0]:
+        if Path(record.start.cwd) == cwd and _goal(record) == goal:
+            for path, fate in record.file_fates().items():
+                if fate == "created" or (fate == "modified" and path in record.start.may_overwrite):
+                    found.add(path)
+    return sorted(found)
+
+
+def _repeatable(check: Check) -> Check:
+    """On the same data, a replay writes the same bytes again, and that is no failure."""
+    return Check(kind="file_created", path=check.path) if check.kind == "file_modified" else check
+
+
+def _touches(actions: list[Action], pattern: str) -> bool:
+    pattern = os.path.normpath(pattern)
+    paths = [PurePath(change.path) for action in actions for change in action.file_changes]
+    return any(path.is_relative_to(pattern) or fnmatch.fnmatch(str(path), pattern) for path in paths)
+
+
+def _write_code(path: str, data: bytes) -> str:
+    lines = []
+    if (folder := PurePath(path).parent.as_posix()) != ".":
+        lines.append(f"pathlib.Path({folder!r}).mkdir(parents=True, exist_ok=True)")
+    try:
+        text = "".join(f"    {line!r}\n" for line in data.decode().splitlines(keepends=True) or [""])
+        lines.append(
+            f"pathlib.Path({path!r}).write_text(\n{text[:-1]},\n    encoding='utf-8', newline='',\n);"
+        )
+    except UnicodeDecodeError:
+        lines.append(f"pathlib.Path({path!r}).write_bytes({data!r});")
+    return "\n".join(lines)
+
+
+class _Rewinder:
+    """Makes steps from what really ran, which after a repair or in fast mode is not what was planned."""
+
+    def __init__(self, record: Record, backups: Backups, cwd: Path) -> None:
+        self._record, self._backups, self._cwd = record, backups, cwd
+        self.steps: list[Step] = []
+        self.notes: list[str] = []
+        self.edited: list[str] = []
+        """The user's files that stand as the run found them, so that its edits are made again."""
+        self._first = {
+            change.path: change for action in reversed(record.standing()) for change in action.file_changes
+        }
+
+    def add(self, step: Step) -> None:
+        done = [action for action in self._record.steps[step.id].standing if action.succeeded]
+        groups: list[list[Action]] = []
+        for kind, alike in groupby(done, key=lambda action: action.start.kind):
+            if kind == "file":
+                groups += filter(None, [[action for action in alike if self._is_written_again(action)]])
+            elif kind in ("cell", "command"):
+                groups += [[action] for action in alike]
+        parts = [self._part(step, group, number, len(groups)) for number, group in enumerate(groups, 1)]
+        self.steps += parts
+        for check in step.checks:
+            if check.kind == "assert":
+                owners = self.steps
+            else:
+                owners = [
+                    part
+                    for part, group in zip(parts, groups, strict=True)
+                    if (_touches(group, check.path) if check.path else group[0].runs_code)
+                ]
+            if owners:
+                owners[-1].checks.append(_repeatable(check))
+
+    def _part(self, step: Step, group: list[Action], number: int, parts: int) -> Step:
+        first = group[0].start
+        part = Step(
+            id=step.id if number == parts else f"{step.id[:90]}.{number}",
+            description=step.description or one_line(first.code, 60),
+            files=[change.path for action in group for change in action.file_changes][:100],
+        )
+        if first.kind == "file":
+            contents = {action.start.code: self._content(action) or b"" for action in group}
+            part.code = "\n".join(["import pathlib\n", *(_write_code(*each) for each in contents.items())])
+        elif first.kind == "command":
+            part.command = first.code
+        else:
+            part.code = first.code
+        return part
+
+    def _content(self, action: Action) -> bytes | None:
+        marks = [
+            Mark.parse(change.after) for change in action.file_changes if change.path == action.start.code
+        ]
+        return self._backups.read(marks[0]) if marks and marks[0] else None
+
+    def _is_written_again(self, action: Action) -> bool:
+        path = action.start.code
+        if self._content(action) is None:
+            self.notes.append(f"{path} is used as it is now, because what the run wrote was not kept.")
+            return False
+        if (before := Mark.parse(self._first[path].before)) is None:
+            return True
+        with contextlib.suppress(OSError):
+            if hashlib.sha256((self._cwd / path).read_bytes()).hexdigest() == before.digest:
+                self.edited.append(path)
+                return True
+        self.notes.append(f"{path} is used as it is now: it is yours, and the run only edited it.")
+        return False
+
+
+def from_run(run_id: str, cwd: Path) -> Replay:
+    reader = Reader(run_id)
+    record = read_record(reader)
+    if (status := status_of(record)) != "completed":
+        message = f"Run {run_id} is {(status or 'not finished').replace('_', ' ')}."
+        raise AgentError("bad_usage", message, "Only a completed run can be replayed.")
+    rewinder = _Rewinder(record, Backups(reader.folder / "files"), cwd)
+    for step in record.order or record.shown_steps():
+        if record.steps[step.id].is_done and not record.steps[step.id].undone:
+            rewinder.add(step)
+    if not rewinder.steps:
+        raise AgentError("bad_usage", f"Run {run_id} has nothing to replay: it ran nothing, or is undone.")
+    with contextlib.suppress(OSError):  # a run that is still in use is not pruned
+        os.utime(reader.path)
+    plan = Plan(goal=_goal(record), steps=rewinder.steps, assumptions=list(dict.fromkeys(rewinder.notes)))
+    return Replay(plan, [*_outputs(plan.goal, cwd), *rewinder.edited], _kernel_of(record))
+
+
+def _kernel_of(record: Record) -> str | None:
+    with contextlib.suppress(AgentError):  # its notebook is damaged, which is no reason not to replay
+        return kernel_name(record)
+    return None
+
+
+def from_plan(plan: Plan, cwd: Path, *, heal: bool) -> Replay:
+    for step in plan.steps:
+        if not (step.code or step.command or heal):
+            raise AgentError(
+                "bad_usage",
+                f"Step {step.id} has no code, and a replay asks no model.",
+                "Write its code, use `hdsp-agent plan RUN_ID --final`, or pass --heal.",
+            )
+        step.checks, step.cell_id = list(map(_repeatable, step.checks)), None
+    return Replay(plan, _outputs(plan.goal, cwd))
