@@ -71,7 +71,9 @@ def main():
         same += replies[0].startswith(replies[1])
         print(*map(repr, replies), sep="\n")
     for name, spent in (("wall", wall), ("CPU", cpu)):
-        print(f"{name}: {spent[embedded]:.1f} s / {spent[plain]:.1f} s = {spent[embedded] / spent[plain]:.2f}")
+        print(
+            f"{name}: {spent[embedded]:.1f} s / {spent[plain]:.1f} s = {spent[embedded] / spent[plain]:.2f}"
+        )
     print(f"same code: {same} of {len(QUESTIONS)}")
 
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import re
+from importlib import metadata
 from itertools import islice
 
 from hdsp_agent.agent.run import Run
@@ -121,9 +123,34 @@ async def surroundings(run: Run, about: str, *, with_notebook: bool = True) -> s
     return f"{_environment(run)}\n{desk.as_data(chr(10).join(filter(None, parts)))}"
 
 
+def _install_source() -> str:
+    """The package is on no registry, so another environment must get it from where this one did."""
+    with contextlib.suppress(metadata.PackageNotFoundError, KeyError, TypeError, ValueError):
+        origin = json.loads(metadata.distribution("hdsp-agent").read_text("direct_url.json") or "")
+        return f"{'git+' if 'vcs_info' in origin else ''}{origin['url']}"
+    return "PATH_OF_THE_CHECKOUT"
+
+
+async def _state_the_kernels_limits(run: Run) -> None:
+    record, probe = run.record, run.bench.desk.probe
+    if record.threads:
+        return
+    if not probe.available:
+        limits = "assert checks cannot run, there is no data diff, and undo restores cells and files only"
+        run.note("notice", f"This kernel runs {run.bench.executor.language}: {limits}.")
+    elif not (record.start.memory or record.start.prompt_cell) and await probe.missing_modules(
+        ["hdsp_agent"]
+    ):
+        step = f"%pip install {await asyncio.to_thread(_install_source)}"
+        run.note(
+            "notice", f"This kernel lacks hdsp-agent. The sidebar needs nothing; for %agent, run: {step}"
+        )
+
+
 async def briefing(run: Run) -> str:
     """The first message of a thread that takes up the user's request."""
     start = run.record.start
+    await _state_the_kernels_limits(run)
     parts = [
         await standing_instructions(run),
         start.memory and f"Earlier in this notebook:\n{run.bench.desk.as_data(start.memory)}",

@@ -1,0 +1,46 @@
+"""What several benchmarks share: a scratch home, a plan run with no model, and a verdict."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+from hdsp_agent.agent.gate import plan_to_markdown
+from hdsp_agent.cli.headless import create, hosting
+from hdsp_agent.protocol.commands import RunRequest
+from hdsp_agent.protocol.plan import Plan
+from hdsp_agent.runs.manager import Origin
+
+MODEL_VARIABLES = ("ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "GEMINI_", "HDSP_AGENT_")
+
+
+@contextlib.contextmanager
+def scratch():
+    """An empty workspace, with the user's own runs, settings and keys out of reach."""
+    for name in [name for name in os.environ if name.startswith(MODEL_VARIABLES)]:
+        del os.environ[name]
+    with tempfile.TemporaryDirectory() as home:
+        for name in ("JUPYTER_DATA_DIR", "JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"):
+            os.environ[name] = str(Path(home, name.lower()))
+        workspace = Path(home, "workspace").resolve()
+        workspace.mkdir()
+        yield workspace
+
+
+@contextlib.asynccontextmanager
+async def run_as_plan(workspace, steps, **settings):
+    """Yields the ended run, while its kernel is still up."""
+    markdown = plan_to_markdown(Plan(goal="Benchmark", steps=steps))
+    request = RunRequest(mode="plan", notebook="run.ipynb", plan_markdown=markdown)
+    async with hosting(workspace) as manager:
+        hosted = await create(manager, request, Origin(workspace, approve=True, replay=True, flags=settings))
+        await hosted.start()
+        await hosted.driver.rested()
+        yield hosted
+
+
+def verdict(label, figure, limit, unit="times"):
+    print(
+        f"{label}: {figure:,.2f} {unit} (target: at most {limit:,}) {'met' if figure <= limit else 'MISSED'}"
+    )
+    return figure <= limit

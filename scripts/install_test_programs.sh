@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# The tests drive a real Chromium and a real R kernel. Installs whichever is missing, if it can.
+set -euo pipefail
+
+has_browser() { command -v chromium || command -v chromium-browser || command -v google-chrome; } >/dev/null
+has_r() { command -v Rscript && Rscript -e 'library(IRkernel)'; } >/dev/null 2>&1
+
+wanted=()
+has_browser || wanted+=(chromium fonts-dejavu-core)
+has_r || wanted+=(r-cran-irkernel)
+
+if [ ${#wanted[@]} -gt 0 ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${wanted[@]}" >/dev/null
+fi
+
+has_browser || playwright install chromium
+has_r || echo "R's IRkernel is not installed, so the test of an R kernel will be skipped."
