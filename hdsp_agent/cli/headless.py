@@ -53,11 +53,11 @@ def _check_notebook(path: Path) -> None:
         load_notebook(path)
 
 
-def _create_notebook(path: Path) -> None:
+def _create_notebook(path: Path, kernel_name: str | None) -> None:
     if not path.exists():
         with contextlib.suppress(OSError):  # saving says why
             path.parent.mkdir(parents=True, exist_ok=True)
-        save_notebook(path, new_notebook())
+        save_notebook(path, new_notebook(kernel_name or "python3"))
 
 
 async def create(manager: RunManager, request: RunRequest, origin: Origin) -> HostedRun:
@@ -67,7 +67,7 @@ async def create(manager: RunManager, request: RunRequest, origin: Origin) -> Ho
     notebook = manager.host.root / request.notebook
     await asyncio.to_thread(_check_notebook, notebook)
     await asyncio.to_thread(manager.vet, request, origin)
-    await asyncio.to_thread(_create_notebook, notebook)
+    await asyncio.to_thread(_create_notebook, notebook, origin.kernel_name)
     return await manager.create(request, replace(origin, conversation=notebook))
 
 

@@ -34,11 +34,17 @@ def runs(arguments: Namespace) -> int:
 
 
 def plan(arguments: Namespace) -> int:
+    from hdsp_agent.agent.gate import plan_to_markdown
     from hdsp_agent.agent.result import plan_markdown
     from hdsp_agent.runs.archive import read_record
     from hdsp_agent.runs.log import Reader
+    from hdsp_agent.runs.replay import from_run
 
-    print(plan_markdown(read_record(Reader(arguments.run_id))), end="")
+    if arguments.final:
+        text = plan_to_markdown(from_run(arguments.run_id, Path.cwd().resolve()).plan)
+    else:
+        text = plan_markdown(read_record(Reader(arguments.run_id)))
+    print(printable(text) if sys.stdout.isatty() else text, end="")
     return 0
 
 

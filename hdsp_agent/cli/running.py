@@ -2,17 +2,20 @@
 
 import asyncio
 import contextlib
+import signal
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
+from hdsp_agent.agent.decisions import blockers
 from hdsp_agent.agent.record import Record
 from hdsp_agent.agent.result import result_of
 from hdsp_agent.cli.headless import create, hosting, request_from, see_through
+from hdsp_agent.cli.resuming import Resumer
 from hdsp_agent.cli.terminal import Terminal, has_terminal
 from hdsp_agent.protocol.base import AgentError
-from hdsp_agent.protocol.commands import Choice, Command, RunRequest
+from hdsp_agent.protocol.commands import Command, RunRequest
 from hdsp_agent.protocol.status import RunResult
 from hdsp_agent.runs.hosted import HostedRun
 from hdsp_agent.runs.manager import Origin, RunManager
@@ -39,59 +42,41 @@ def read_plan(file: str) -> str:
 def _how_to_go_on(record: Record) -> str:
     resume = f"hdsp-agent resume {record.id}"
     if record.pause:
-        return f"To go on: {resume} --choose {'|'.join(record.pause.choices)}"
-    return (
-        f"To answer: {resume} --answer TEXT"
-        if record.state == "clarifying"
-        else f"To approve it: {resume} --yes"
-    )
+        return f"To go on: {resume} --choose CHOICE, where CHOICE is one of {', '.join(record.pause.choices)}"
+    if record.state == "clarifying":
+        return f"To answer: {resume} --answer TEXT"
+    if blockers(record):
+        return f'This plan cannot run. To have it changed: {resume} --answer "WHAT TO CHANGE"'
+    return f"To approve it: {resume} --yes"
 
 
-def _standing_choice(record: Record) -> Choice | None:
-    """What resuming itself asks for. It never repeats a side effect, and never allows a risky action."""
-    assert record.pause is not None
-    if record.pause.reason in ("limit", "model"):
-        return record.pause.choices[0]
-    return "continue" if record.pause.reason == "interrupted" and "continue" in record.pause.choices else None
-
-
-def _first_word(record: Record, arguments: Namespace) -> Command | None:
-    choice = arguments.choose or (_standing_choice(record) if record.pause else None)
-    if choice:
-        return Command(action="choose", gate=record.gate, choice=choice, text=arguments.answer or "")
-    if arguments.answer and record.state == "awaiting_approval":
-        return Command(action="feedback", plan_version=record.plan_version, text=arguments.answer)
-    return Command(action="answer", gate=record.gate, text=arguments.answer) if arguments.answer else None
-
-
-def _may_rebuild_unasked(record: Record) -> bool:
-    """`--yes` covers running an approved plan's cells again, as long as they only made variables."""
-    if record.pause is None or "rebuild" not in record.pause.choices or record.pause.step_id is None:
-        return False
-    was_cut_off = any(action.end and action.end.status == "kernel_lost" for action in record.standing())
-    wrote = any(action.file_changes for action in record.standing() if action.start.kind == "cell")
-    return not (was_cut_off or wrote or record.permits.granted or record.permits.kinds)
+def _stop_on_sigterm() -> None:
+    """A scheduler's time limit ends a run as Ctrl-C does, with a result and a saved notebook."""
+    task = asyncio.current_task()
+    assert task is not None
+    with contextlib.suppress(NotImplementedError, RuntimeError):  # on Windows, or off the main thread
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
 
 
 async def attend(arguments: Namespace, opener: Opener, root: Path, *, resuming: bool = False) -> RunResult:
     async with hosting(root, headless=not has_terminal()) as manager:
         hosted = await opener(manager)
         record, terminal = hosted.record, Terminal(hosted)
+        resumer = Resumer(record, arguments) if resuming else None
 
         async def person(_: HostedRun) -> Command | None:
-            if resuming and arguments.yes and _may_rebuild_unasked(record):
-                return Command(action="choose", gate=record.gate, choice="rebuild")
+            if resumer and (command := resumer.next_word()):
+                return command
             return await terminal.ask() if has_terminal() else None
 
         try:
-            if not resuming:
+            _stop_on_sigterm()
+            if resumer:
+                terminal.recap()
+                await _take_up(hosted, arguments, resumer)
+            else:
+                terminal.say(f"Run {record.id}", "dim")
                 await hosted.start()
-            elif record.end is None:
-                hosted.flags, hosted.driver.approves_plans = (
-                    flags_of(arguments),
-                    arguments.yes or record.start.approve,
-                )
-                await _take_up(hosted, _first_word(record, arguments))
             await see_through(hosted, person)
             if getattr(arguments, "reproduce", False) and record.end and record.end.status == "completed":
                 await hosted.submit(Command(action="reproduce"))
@@ -105,8 +90,14 @@ async def attend(arguments: Namespace, opener: Opener, root: Path, *, resuming: 
         return result_of(record)
 
 
-async def _take_up(hosted: HostedRun, command: Command | None) -> None:
-    if command:
+async def _take_up(hosted: HostedRun, arguments: Namespace, resumer: Resumer) -> None:
+    record = hosted.record
+    hosted.flags, hosted.driver.approves_plans = flags_of(arguments), arguments.yes or record.start.approve
+    if record.end:
+        # Its last cells may still have to reach the notebook. If they cannot, it can still be looked at.
+        with contextlib.suppress(AgentError):
+            await hosted.resume()
+    elif command := resumer.first_word():
         await hosted.submit(command)
     else:
         await hosted.resume()
@@ -118,6 +109,8 @@ def _report(hosted: HostedRun, terminal: Terminal, *, as_json: bool) -> None:
         terminal.show_what_waits()
     if as_json:
         print(result.model_dump_json())
+        if result.status == "failed" and record.end:
+            terminal.say(result.summary, "red")
     elif record.end or record.state == "clarifying":
         print(ending_text(view) if record.end else printable(result.summary))
     terminal.say(

@@ -1,6 +1,7 @@
 """Live progress on standard error, and the gate at the terminal."""
 
 import asyncio
+import os
 import sys
 import threading
 import time
@@ -47,6 +48,17 @@ class Terminal:
     def rest(self) -> None:
         self._spinner.stop()
 
+    def recap(self) -> None:
+        """What happened before this process took the run up."""
+        view = self._hosted.view()
+        self.say(f"Run {view.run_id}: {one_line(view.prompt, 200)}", "dim")
+        for step in view.steps:
+            if step.status in ("verified", "unverified"):
+                self.say(step_text(step).partition("\n")[0], _COLOURS[step.status])
+        for entry in view.entries:
+            if entry.kind == "warning":
+                self.say(entry.text, "yellow")
+
     def show_what_waits(self) -> None:
         view = self._hosted.view()
         if view.pause:
@@ -62,7 +74,7 @@ class Terminal:
 
         def read() -> None:
             try:
-                command = ask_person(view, lambda menu: self._console.input(Text(menu)))
+                command = ask_person(view, self._read_line)
             except EOFError:
                 command = None
             if answer.set_running_or_notify_cancel():
@@ -70,6 +82,17 @@ class Terminal:
 
         threading.Thread(target=read, daemon=True).start()
         return await asyncio.wrap_future(answer)
+
+    def _read_line(self, menu: str) -> str:
+        """Not `input`: a thread left inside `sys.stdin` holds its lock, and Python aborts on its way out."""
+        self._console.print(Text(menu), end="")
+        try:
+            line = os.read(sys.stdin.fileno(), 65_536)
+        except OSError:  # the terminal is gone
+            raise EOFError from None
+        if not line:
+            raise EOFError
+        return line.decode(sys.stdin.encoding, errors="replace")
 
     def _show_plan(self) -> None:
         if self._shown_plan != self._hosted.record.plan_version:

@@ -18,7 +18,11 @@ def read_record(reader: Reader) -> Record:
     events = reader.read()
     if not events or not isinstance(events[0], RunStarted):
         raise AgentError("damaged_log", f"The log {reader.path} holds no run.", "Start a new run.")
-    return fold(begin(events[0]), events[1:])
+    try:
+        return fold(begin(events[0]), events[1:])
+    except (AgentError, AssertionError, LookupError, ValueError):
+        message = f"The log {reader.path} is damaged: its events do not follow from each other."
+        raise AgentError("damaged_log", message, "It is untouched. Start a new run.") from None
 
 
 def all_records() -> tuple[list[Record], list[AgentError]]:

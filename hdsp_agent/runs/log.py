@@ -60,7 +60,9 @@ class Reader:
         try:
             data: dict[str, Any] = json.loads(line)
             if self.offset == 0:
-                if data["format"] == FORMAT and data["version"] > VERSION:
+                if data["format"] != FORMAT:
+                    raise ValueError(data["format"])
+                if data["version"] > VERSION:
                     message = (
                         f"Run {self.run_id} was logged by a newer HDSP Agent (format {data['version']})."
                     )
@@ -84,31 +86,35 @@ class RunLog(Reader):
     def __init__(self, run_id: str) -> None:
         super().__init__(run_id)
         self._pending: deque[Event] = deque()
+        self._latest = 0
+        """Read on the event loop, so that no write parts events that were emitted together."""
         self._writing = threading.RLock()
         self._lock = FileLock(self.folder / "lock", thread_local=False, mode=0o600)
         self._background: asyncio.Task[None] | None = None
+        self._is_unsynced = False
         self.was_torn = False
 
     def append(self, event: Event) -> None:
         self._pending.append(event)
+        self._latest = event.seq
         if self._background is None or self._background.done():
             self._background = asyncio.create_task(self._write_soon())
 
     async def flush(self) -> None:
-        await asyncio.to_thread(self._write, sync=True)
+        await asyncio.to_thread(self._write, self._latest, sync=True)
 
     async def acquire(self) -> list[Event]:
         """Take the lock, and return what another process has logged meanwhile."""
         return await asyncio.to_thread(self._acquire)
 
     async def release(self) -> None:
-        await asyncio.to_thread(self._write, sync=True, release=True)
+        await asyncio.to_thread(self._write, self._latest, sync=True, release=True)
 
     async def _write_soon(self) -> None:
         await asyncio.sleep(0.02)
         with contextlib.suppress(AgentError):  # the events wait, and the next flush reports it
             while self._pending:
-                await asyncio.to_thread(self._write, sync=False)
+                await asyncio.to_thread(self._write, self._latest, sync=False)
 
     def _acquire(self) -> list[Event]:
         with self._writing:
@@ -124,11 +130,13 @@ class RunLog(Reader):
             except OSError as error:
                 self._lock.release()
                 raise storage_error(error) from None
+            except AgentError:
+                self._lock.release()
+                raise
 
     def _catch_up(self) -> list[Event]:
-        if not self.path.exists():
-            header = json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n"
-            write_atomically(self.path, header, mode=0o600)
+        if self.offset == 0 and not self.path.exists():
+            return []
         events = self.read()
         with self.path.open("rb+") as file:
             file.seek(self.offset)
@@ -138,7 +146,7 @@ class RunLog(Reader):
                 self.was_torn = True
         return events
 
-    def _write(self, *, sync: bool, release: bool = False) -> None:
+    def _write(self, through: int, *, sync: bool, release: bool = False) -> None:
         with self._writing:
             if (self._pending or self._lock.is_locked) and self._acquire():
                 raise AgentError(
@@ -146,23 +154,31 @@ class RunLog(Reader):
                 )
             if not self._lock.is_locked:
                 return
-            batch = self._pending.copy()
+            batch = [event for event in self._pending.copy() if event.seq <= through]
             try:
-                data = b"".join(map(self._line, batch))
-                # Writing at the known end overwrites whatever a failed write left behind.
-                with self.path.open("rb+") as file:
-                    file.seek(self.offset)
-                    file.write(data)
-                    file.flush()
-                    if sync:
-                        os.fsync(file.fileno())
+                self._put(b"".join(map(self._line, batch)), sync=sync)
             except OSError as error:
                 raise storage_error(error) from None
-            self.offset += len(data)
             for _ in batch:
                 self._pending.popleft()
             if release:
                 self._lock.release()
+
+    def _put(self, data: bytes, *, sync: bool) -> None:
+        if self.offset == 0:
+            # A log appears together with its first event, so that a crash leaves no empty run.
+            data = json.dumps({"format": FORMAT, "version": VERSION}).encode() + b"\n" + data
+            write_atomically(self.path, data, mode=0o600)
+        elif data or self._is_unsynced:
+            # Writing at the known end overwrites whatever a failed write left behind.
+            with self.path.open("rb+") as file:
+                file.seek(self.offset)
+                file.write(data)
+                file.flush()
+                if sync:
+                    os.fsync(file.fileno())
+            self._is_unsynced = not sync
+        self.offset += len(data)
 
     def _line(self, event: Event) -> bytes:
         line = event.model_dump_json().encode()
