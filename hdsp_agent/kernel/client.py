@@ -3,23 +3,26 @@
 import ast
 import asyncio
 import contextlib
+import logging
 import time
 import uuid
 from collections.abc import Callable
 from typing import Any, Self
 
-from jupyter_core.utils import ensure_async
-
 from hdsp_agent.kernel import shipping
-from hdsp_agent.kernel.connection import Connection, Request
+from hdsp_agent.kernel.channels import Dial
+from hdsp_agent.kernel.connection import Connection, Request, is_alive
 from hdsp_agent.kernel.executor import KernelLost, OutputListener
 from hdsp_agent.kernel.outcome import evaluation_failed, finished
 from hdsp_agent.kernel.outputs import LiveOutputs
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.evidence import Execution
 
+logger = logging.getLogger(__name__)
+
 RESTART_WAIT = 4.0  # Jupyter looks for dead kernels every three seconds.
 STOP_WAIT = 1.5
+NOTICEABLE_WAIT = 0.7
 # A kernel ignores an interrupt that comes with its busy status, before the code has begun.
 INTERRUPT_DELAY = 0.05
 # A restart begins with an interrupt, and shows itself only a moment later.
@@ -49,8 +52,11 @@ def _value(reply: Reply) -> str:
 class ClientExecutor:
     """Create it with `connect`. It outlasts restarts of its kernel."""
 
-    def __init__(self, kernel_manager: Any) -> None:
+    def __init__(self, kernel_manager: Any, dial: Dial | None = None) -> None:
         self._manager = kernel_manager
+        self._dial = dial
+        self.on_wait: Callable[[bool], None] = lambda _: None
+        """Told when a noticeable wait for the kernel begins, and when it ends."""
         self._id = uuid.uuid4().hex
         self._connection: Connection | None = None
         self._language = ""
@@ -59,9 +65,9 @@ class ClientExecutor:
         self._stopping: set[asyncio.Task[None]] = set()
 
     @classmethod
-    async def connect(cls, kernel_manager: Any, language: str = "") -> Self:
+    async def connect(cls, kernel_manager: Any, language: str = "", dial: Dial | None = None) -> Self:
         """Returns at once, even if the kernel is busy, unless only the kernel can name its language."""
-        executor = cls(kernel_manager)
+        executor = cls(kernel_manager, dial)
         with contextlib.suppress(KeyError):  # A gateway's kernel specs are not on this machine.
             executor._language = (language or getattr(kernel_manager.kernel_spec, "language", "")).lower()
         if not executor._language:
@@ -185,6 +191,16 @@ class ClientExecutor:
 
     async def _wait_for_turn(self) -> Connection:
         """Wait until the kernel has nothing queued, so that what we send next starts at once."""
+        loop = asyncio.get_running_loop()
+        notice = loop.call_later(NOTICEABLE_WAIT, self.on_wait, True)
+        try:
+            return await self._idle_connection()
+        finally:
+            notice.cancel()
+            if loop.time() >= notice.when():
+                self.on_wait(False)
+
+    async def _idle_connection(self) -> Connection:
         dead_since = None
         while True:
             connection = await self._connected()
@@ -194,7 +210,7 @@ class ClientExecutor:
                 # A kernel that has not answered yet may be one that is on its way up.
                 if connection.answered or self._closed:
                     raise
-                alive = await ensure_async(self._manager.is_alive())
+                alive = await is_alive(self._manager)
                 dead_since = None if alive else dead_since or time.monotonic()
                 if dead_since and time.monotonic() - dead_since > RESTART_WAIT:
                     raise
@@ -208,11 +224,15 @@ class ClientExecutor:
         if self._connection is None or self._connection.outlived:
             if self._connection:
                 await self._connection.close()
-            self._connection = connection = Connection(self._manager)
+            self._connection = connection = Connection(self._manager, self._dial)
             try:
                 await connection.open()
+            except asyncio.CancelledError:
+                connection.lose()
+                raise
             except Exception as error:
                 connection.lose()
+                logger.warning("Cannot connect to the kernel: %s", error)
                 raise KernelLost from error
         return self._connection
 

@@ -2,22 +2,18 @@
 
 import asyncio
 import contextlib
-import queue
 import time
-import uuid
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_core.utils import ensure_async
+from tornado.web import HTTPError
 
+from hdsp_agent.kernel.channels import Channels, Dial, GatewayChannels, LocalChannels, Message
 from hdsp_agent.kernel.executor import KernelLost
 
-Message = dict[str, Any]
-
 LIVENESS_INTERVAL = 0.5
-GATEWAY_POLL_INTERVAL = 0.02
 # A request ends with a reply and an idle status. An interrupt or a full socket can swallow either.
 SILENCE_AFTER_HALF_AN_ENDING = 2.0
 
@@ -45,19 +41,21 @@ def _process_id(manager: Any) -> int | None:
     return getattr(getattr(manager, "provisioner", None), "pid", None)
 
 
+async def is_alive(manager: Any) -> bool | None:
+    """None if its gateway does not answer."""
+    try:
+        return bool(await ensure_async(manager.is_alive()))
+    except HTTPError:
+        return None
+
+
 class Connection:
     """Once lost it stays lost, so that nothing queued for a dead kernel reaches its successor."""
 
-    def __init__(self, manager: Any) -> None:
+    def __init__(self, manager: Any, dial: Dial | None) -> None:
         self._manager = manager
         self._process_id = _process_id(manager)
-        self._client: Any = manager.client()
-        if not isinstance(self._client, AsyncKernelClient):
-            self._client = AsyncKernelClient()
-            self._client.load_connection_info(manager.get_connection_info())
-        # Clients of one manager share a session id, and the kernel would send our replies to another.
-        self._client.session.session = uuid.uuid4().hex
-        self._is_gateway = hasattr(self._client, "channel_socket")
+        self._channels: Channels = GatewayChannels(manager, dial) if dial else LocalChannels(manager)
         self._requests: dict[str, Request] = {}
         self._readers: list[asyncio.Task[None]] = []
         self._changed = asyncio.Event()
@@ -70,12 +68,9 @@ class Connection:
         """How many times the kernel has begun or ended another client's execute request."""
 
     async def open(self) -> None:
-        if self._is_gateway:  # Its handshake blocks.
-            await asyncio.to_thread(asyncio.run, self._client.start_channels())
-        else:
-            self._client.start_channels(stdin=False, hb=False, control=False)
-        channels = (self._client.shell_channel, self._client.iopub_channel)
-        self._readers = [asyncio.create_task(self._read(channel)) for channel in channels]
+        self._readers = [asyncio.create_task(self._read(each)) for each in await self._channels.open()]
+        if self.lost:  # It was closed meanwhile.
+            await self.close()
 
     async def close(self) -> None:
         self.lose()
@@ -85,10 +80,7 @@ class Connection:
         for reader in readers:
             reader.cancel()
         await asyncio.wait(readers)
-        if self._is_gateway:
-            await asyncio.to_thread(self._client.stop_channels)
-        else:
-            self._client.stop_channels()
+        self._channels.close()
 
     def lose(self) -> None:
         self.lost = True
@@ -108,10 +100,10 @@ class Connection:
     ) -> Request:
         if self.lost:
             raise KernelLost
-        message = self._client.session.msg(kind, content, metadata={"cellId": cell_id} if cell_id else {})
+        message = self._channels.session.msg(kind, content, metadata={"cellId": cell_id} if cell_id else {})
         self._requests = {key: other for key, other in self._requests.items() if not other.done}
         self._requests[message["header"]["msg_id"]] = request
-        self._client.shell_channel.send(message)
+        self._channels.send(message)
         return request
 
     async def interrupt(self) -> None:
@@ -134,20 +126,13 @@ class Connection:
         if time.monotonic() - self._checked_at < LIVENESS_INTERVAL:
             return True
         self._checked_at = time.monotonic()
-        return bool(await ensure_async(self._manager.is_alive()))
+        return await is_alive(self._manager) is not False
 
-    async def _read(self, channel: Any) -> None:
+    async def _read(self, messages: AsyncIterator[Message]) -> None:
         try:
-            while True:
-                # A gateway's channel would spin on a whole core while it waits.
-                if isinstance(channel, queue.Queue) and channel.empty():
-                    if getattr(channel, "response_router_finished", False):
-                        return
-                    await asyncio.sleep(GATEWAY_POLL_INTERVAL)
-                    continue
+            async for message in messages:
                 with contextlib.suppress(ValueError, KeyError, TypeError):  # A malformed message.
-                    self._receive(await channel.get_msg())
-                await asyncio.sleep(0)
+                    self._receive(message)
         finally:
             self.lose()
 

@@ -14,6 +14,7 @@ from hdsp_agent.agent.fold import fold
 from hdsp_agent.agent.record import Record
 from hdsp_agent.agent.run import Run
 from hdsp_agent.kernel.absent import NoKernel
+from hdsp_agent.kernel.client import ClientExecutor
 from hdsp_agent.kernel.errands import Errands
 from hdsp_agent.kernel.executor import Executor
 from hdsp_agent.kernel.probe import Probe
@@ -35,6 +36,8 @@ from hdsp_agent.workspace.remote_files import RemoteWorkspace
 from hdsp_agent.workspace.remote_history import RemoteHistory
 
 logger = logging.getLogger(__name__)
+
+WAITING = "Waiting for the kernel, which is busy or starting"
 
 
 class Host(Protocol):
@@ -65,6 +68,7 @@ class HostedRun:
         self._log, self._host = log, host
         self._preparing = asyncio.Lock()
         self._view: RunView | None = None
+        self._status_before_wait = ""
         self._errands = Errands(NoKernel())
 
     @property
@@ -157,7 +161,18 @@ class HostedRun:
         """Afresh each time, so that a mended setting or a new kernel takes effect."""
         executor = self.relay or await self._host.kernel(self.record, start=start_kernel) or NoKernel()
         self._errands = Errands(executor)
+        if isinstance(executor, ClientExecutor):
+            executor.on_wait = self._show_wait
         self.run.lent = await asyncio.to_thread(self._bench, executor, strict=start_kernel)
+
+    def _show_wait(self, is_waiting: bool) -> None:
+        live = self.run.live
+        if is_waiting:
+            self._status_before_wait, live.status = live.status, WAITING
+        elif live.status == WAITING:
+            live.status = self._status_before_wait
+        if self.driver.busy:
+            self.run.show()
 
     def _bench(self, executor: Executor, *, strict: bool) -> Bench:
         record, host = self.record, self._host

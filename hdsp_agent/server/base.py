@@ -17,7 +17,7 @@ M = TypeVar("M", bound="BaseModel")
 RESOURCE = "hdsp_agent"
 MAX_BODY = 8 * 2**20
 MAX_NOTEBOOK = 128 * 2**20
-_STATUS = {
+STATUS_OF_CODE = {
     "forbidden": 403,
     "pinned": 403,
     "not_found": 404,
@@ -88,7 +88,7 @@ class Handler(APIHandler):
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         error = kwargs.get("exc_info", (None, None))[1]
         if expected := _expected(error):
-            self.set_status(_STATUS.get(expected.code, 400))
+            self.set_status(STATUS_OF_CODE.get(expected.code, 400))
             problem = expected.problem.model_dump()
         else:
             name = responses.get(status_code, "Error")

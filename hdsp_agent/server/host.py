@@ -1,12 +1,16 @@
 """What the Jupyter server lends to a run: the notebook's own kernel, and the notebook through its owner."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from jupyter_core.utils import ensure_async
+from jupyter_server.utils import url_escape, url_path_join
+from tornado.httpclient import HTTPRequest
 from tornado.web import HTTPError
 
 from hdsp_agent.agent.bench import Notebook
@@ -18,6 +22,7 @@ from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.runs.config import SECTION
 from hdsp_agent.runs.notebook import StoredNotebook
+from hdsp_agent.server.documents import contents_model
 from hdsp_agent.server.tabs import Tabs
 from hdsp_agent.workspace.notebook_files import new_notebook
 from hdsp_agent.workspace.notebooks import Document
@@ -63,8 +68,9 @@ class ServerHost:
         return document
 
     async def store(self, path: str, document: Document) -> None:
+        model = await asyncio.to_thread(contents_model, document)
         try:
-            await ensure_async(self._contents.save({"type": "notebook", "content": document}, path))
+            await ensure_async(self._contents.save(model, path))
         except HTTPError as error:
             raise _refused(error, f"save {path}") from None
 
@@ -102,7 +108,8 @@ class ServerHost:
     async def executor(self, kernel_id: str) -> ClientExecutor:
         if kernel_id not in self._executors:
             kernel = self._kernels.get_kernel(kernel_id)
-            executor = await ClientExecutor.connect(kernel, await self._gateway_language(kernel.kernel_name))
+            dial = partial(self._dial_gateway, kernel_id) if self.has_gateway else None
+            executor = await ClientExecutor.connect(kernel, await self._gateway_language(kernel), dial)
             if self._executors.setdefault(kernel_id, executor) is not executor:
                 await executor.close()
         return self._executors[kernel_id]
@@ -151,11 +158,16 @@ class ServerHost:
         for kernel_id in list(self._executors):
             await self.kernel_gone(kernel_id, for_good=True)
 
-    async def _gateway_language(self, kernel_name: str) -> str:
+    def _dial_gateway(self, kernel_id: str, session_id: str) -> HTTPRequest:
+        gateway = self._app.gateway_config
+        url = url_path_join(gateway.ws_url, gateway.kernels_endpoint, url_escape(kernel_id), "channels")
+        return HTTPRequest(f"{url}?session_id={session_id}", **gateway.load_connection_args())
+
+    async def _gateway_language(self, kernel: Any) -> str:
         """Asked of the gateway, since the kernel would answer only after the user's cell."""
         with suppress(HTTPError, KeyError):
             if self.has_gateway:
-                found = await self._app.kernel_spec_manager.get_kernel_spec(kernel_name)
+                found = await self._app.kernel_spec_manager.get_kernel_spec(kernel.kernel_name)
                 return str(found["spec"]["language"])
         return ""
 

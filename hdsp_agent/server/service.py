@@ -82,11 +82,11 @@ class Service:
 
     async def start_run(self, request: RunRequest, user: str) -> str:
         path = await self._notebook_path(request.notebook)
-        await self.host.ensure_notebook(path)
         cwd = await asyncio.to_thread(self.host.kernel_folder, path)
         origin = Origin(cwd, self.host.root / path, remote=self.host.has_gateway)
         async with self._starting:
             await self._require_room(path)
+            await self.host.ensure_notebook(path)
             hosted = await self.manager.create(request.model_copy(update={"notebook": path}), origin)
         self._audit.started(hosted, user)
         await hosted.start()

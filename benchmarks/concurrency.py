@@ -1,0 +1,195 @@
+"""Loads a real Jupyter server on loopback, with real kernels and a scripted model. Needs the test extra.
+
+    python -m benchmarks.concurrency [many] [flood] [long]
+
+many:  20 runs at once on 20 kernels, while a listener to a large log reads nothing.
+flood: one cell that prints a million lines.
+long:  one run of 500 steps.
+The exit status is 1 if a target is missed.
+"""
+
+import asyncio
+import json
+import os
+import socket
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from tests.server.client import API, Client
+from tests.server.processes import jupyter_server, private_environment
+from tests.support.agent import cell, done, last_words, plan, step
+from tests.support.model_server import ModelServer
+
+RUNS, STEPS_EACH, LONG_RUN = 20, 5, 500
+MAX_GROWTH_MB = 200
+
+
+def report(what, figure, is_met):
+    print(f"{'ok    ' if is_met else 'MISSED'} {what}: {figure}", flush=True)
+    return is_met
+
+
+@asynccontextmanager
+async def sampling(measure, pause):
+    samples = []
+
+    async def keep_measuring():
+        while True:
+            samples.append(await measure())
+            await asyncio.sleep(pause)
+
+    task = asyncio.create_task(keep_measuring())
+    yield samples
+    task.cancel()
+
+
+def latencies(client):
+    async def measure():
+        started = time.perf_counter()
+        await client.jupyter("GET", "api/status")
+        return (time.perf_counter() - started) * 1000
+
+    return sampling(measure, 0.02)
+
+
+def megabytes(process):
+    async def measure():
+        return process.memory_info().rss / 2**20
+
+    return sampling(measure, 0.1)
+
+
+def p95(samples):
+    return statistics.quantiles(samples, n=20)[-1]
+
+
+async def approve_and_follow(client, run_id):
+    events = []
+    async for event in client.events(run_id):
+        events.append(event)
+        if event["type"] == "plan_proposed":
+            await client.tell({"run_id": run_id}, "approve", plan_version=1)
+        assert event["type"] != "paused", event
+    return events
+
+
+async def stalled_listener(client, model):
+    """It asks for more of a waiting run's log than the sockets can hold, and reads none."""
+    model.script(plan(*(step(str(n), f"'{'x' * 20_000}'") for n in range(400))))
+    run_id = (await client.ask(notebook="large.ipynb"))["run_id"]
+    listener = socket.socket()
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    listener.connect(("127.0.0.1", urlsplit(client.url).port))
+    login = client.http.headers["Authorization"]
+    listener.sendall(
+        f"GET /{API}runs/{run_id}/events HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: {login}\r\n\r\n".encode()
+    )
+    return listener, run_id
+
+
+def is_whole(events, number):
+    """No gap, its own steps alone, and all of them proved."""
+    codes = [event["code"] for event in events if event["type"] == "action_started"]
+    proved = [event for event in events if event["type"] == "step_finished" and event["status"] == "verified"]
+    return (
+        [event["seq"] for event in events] == list(range(1, len(events) + 1))
+        and len(codes) == len(proved) == STEPS_EACH
+        and all(code.endswith(f"mine = {number}") for code in codes)
+    )
+
+
+def reply_for_its_run(request):
+    if "create_plan" not in json.dumps(request["tools"]):
+        return done()
+    number = int(last_words(request).rpartition("Run ")[2])
+    code = f"import time; time.sleep(1); mine = {number}"
+    return plan(*(step(str(n), code, f"mine == owner == {number}") for n in range(STEPS_EACH)))
+
+
+async def many(client, model, process):
+    for number in range(RUNS):
+        await (await client.kernel(f"{number}.ipynb")).run(f"owner = {number}")
+    listener, stalled = await stalled_listener(client, model)
+    await asyncio.sleep(2)
+    async with latencies(client) as idle:
+        await asyncio.sleep(5)
+
+    async def one(number):
+        return await approve_and_follow(
+            client, await client.begin(f"Run {number}", notebook=f"{number}.ipynb")
+        )
+
+    model.script(*[reply_for_its_run] * (2 * RUNS))
+    started = time.monotonic()
+    async with latencies(client) as loaded:
+        logs = await asyncio.gather(*map(one, range(RUNS)))
+    seconds, whole = time.monotonic() - started, sum(map(is_whole, logs, range(RUNS)))
+    with listener:
+        await client.tell({"run_id": stalled}, "stop")
+        ending = [event["type"] for event in await client.all_events(stalled)]
+    waits = [f"median {statistics.median(each):.1f} ms, p95 {p95(each):.1f} ms" for each in (idle, loaded)]
+    return [
+        report(
+            "runs whole", f"{whole} of {RUNS}, {sum(map(len, logs))} events, {seconds:.0f} s", whole == RUNS
+        ),
+        report("/api/status", f"idle {waits[0]}; loaded {waits[1]}", p95(loaded) <= 2 * p95(idle)),
+        report(
+            "beside a stalled listener", "its run stopped, and another read it all", "run_ended" in ending
+        ),
+    ]
+
+
+def report_growth(what, sizes):
+    growth = max(sizes) - sizes[0]
+    return report(what, f"the server grew by {growth:.0f} MB from {sizes[0]:.0f} MB", growth < MAX_GROWTH_MB)
+
+
+async def flood(client, model, process):
+    model.script(cell("for n in range(1_000_000): print('line', n)"), done())
+    async with megabytes(process) as sizes:
+        events = await client.all_events(await client.begin(mode="fast", notebook="flood.ipynb"))
+    [end] = [event for event in events if event["type"] == "action_finished"]
+    logged = f"{len(json.dumps(events)) / 2**20:.1f} MB logged, {end['seconds']:.0f} s"
+    return [
+        report_growth("a million lines", sizes),
+        report("its last line kept", logged, "999999" in end["output"]),
+    ]
+
+
+async def long(client, model, process):
+    model.script(plan(*(step(str(n), f"x = {n}", f"x == {n}") for n in range(LONG_RUN))), done())
+    async with megabytes(process) as sizes:
+        events = await approve_and_follow(client, await client.begin(notebook="long.ipynb"))
+    ends = [event["at"] for event in events if event["type"] == "step_finished"]
+    first, last = ((ends[at + 100] - ends[at]) * 10 for at in (0, LONG_RUN - 101))
+    figure = f"{first:.0f} ms over the first 100, {last:.0f} ms over the last 100"
+    return [report_growth(f"{LONG_RUN} steps", sizes), report("time for a step", figure, last <= 1.5 * first)]
+
+
+async def measure(part):
+    """Each part gets a server of its own, which has done one run already."""
+    with tempfile.TemporaryDirectory() as home, ModelServer() as model:
+        root = Path(home, "work")
+        root.mkdir()
+        env = private_environment(Path(home), **model.env(), HDSP_AGENT_MAX_TOKENS="100000000")
+        with jupyter_server(root, env) as (process, url, token):
+            client = Client(url, token)
+            model.script(cell("1"), done())
+            await client.all_events(await client.begin(mode="fast"))
+            met = await part(client, model, process)
+            await client.close()
+    return all(met)
+
+
+if __name__ == "__main__":
+    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_", "HDSP_AGENT_"))]:
+        del os.environ[name]
+    parts = {part.__name__: part for part in (many, flood, long)}
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+    results = [asyncio.run(measure(parts[name])) for name in sys.argv[1:] or parts]
+    sys.exit(not all(results))

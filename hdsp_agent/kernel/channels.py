@@ -1,0 +1,94 @@
+"""The wire to a kernel: ZeroMQ to one of this machine's, or a WebSocket to a gateway's."""
+
+import asyncio
+import contextlib
+import json
+import uuid
+from collections.abc import AsyncIterator, Callable
+from typing import Any, Protocol
+
+from jupyter_client.asynchronous.client import AsyncKernelClient
+from jupyter_client.jsonutil import json_default
+from tornado.httpclient import HTTPRequest
+from tornado.websocket import WebSocketClientConnection, WebSocketClosedError, websocket_connect
+
+Message = dict[str, Any]
+Dial = Callable[[str], HTTPRequest]
+"""Given a session id, the request that opens a gateway kernel's WebSocket."""
+
+MAX_MESSAGE_BYTES = 256 * 2**20
+PING_SECONDS = 30
+
+
+class Channels(Protocol):
+    session: Any
+
+    async def open(self) -> list[AsyncIterator[Message]]:
+        """The incoming messages, by channel. One that ends means that the kernel is out of reach."""
+
+    def send(self, message: Message) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class LocalChannels:
+    def __init__(self, manager: Any) -> None:
+        self._client: Any = manager.client()
+        if not isinstance(self._client, AsyncKernelClient):
+            self._client = AsyncKernelClient()
+            self._client.load_connection_info(manager.get_connection_info())
+        self.session = self._client.session
+        # Clients of one manager share a session id, and the kernel would send our replies to another.
+        self.session.session = uuid.uuid4().hex
+
+    async def open(self) -> list[AsyncIterator[Message]]:
+        self._client.start_channels(stdin=False, hb=False, control=False)
+        return [self._read(self._client.shell_channel), self._read(self._client.iopub_channel)]
+
+    def send(self, message: Message) -> None:
+        self._client.shell_channel.send(message)
+
+    def close(self) -> None:
+        self._client.stop_channels()
+
+    @staticmethod
+    async def _read(channel: Any) -> AsyncIterator[Message]:
+        while True:
+            with contextlib.suppress(ValueError, KeyError, TypeError):  # A malformed message.
+                yield await channel.get_msg()
+            await asyncio.sleep(0)
+
+
+class GatewayChannels:
+    """Jupyter's own gateway client sends no login, blocks to connect, and spins while it waits."""
+
+    def __init__(self, manager: Any, dial: Dial) -> None:
+        self.session = manager.session.clone()
+        self.session.session = uuid.uuid4().hex
+        self._dial = dial
+        self._socket: WebSocketClientConnection | None = None
+
+    async def open(self) -> list[AsyncIterator[Message]]:
+        self._socket = await websocket_connect(
+            self._dial(self.session.session), max_message_size=MAX_MESSAGE_BYTES, ping_interval=PING_SECONDS
+        )
+        return [self._read(self._socket)]
+
+    def send(self, message: Message) -> None:
+        assert self._socket is not None
+        with contextlib.suppress(WebSocketClosedError):  # The reader reports it.
+            sent = self._socket.write_message(
+                json.dumps(message | {"channel": "shell"}, default=json_default)
+            )
+            sent.add_done_callback(lambda done: done.cancelled() or done.exception())
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+
+    @staticmethod
+    async def _read(socket: WebSocketClientConnection) -> AsyncIterator[Message]:
+        while (frame := await socket.read_message()) is not None:
+            if isinstance(frame, str):  # Only widgets' messages are binary.
+                with contextlib.suppress(ValueError):
+                    yield json.loads(frame)
