@@ -8,7 +8,7 @@ from typing import Any, get_args
 import ipywidgets as widgets
 from IPython.display import DisplayHandle, display
 
-from hdsp_agent.magics.widgets_html import STYLE, inert_markdown, markdown, render, text
+from hdsp_agent.magics.widgets_html import framed, inert_markdown, markdown, render, text
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Command, Mode
 from hdsp_agent.protocol.tabs import LATER, widget_id
@@ -16,6 +16,9 @@ from hdsp_agent.protocol.view import Offer, RunView
 from hdsp_agent.runs.plain import ending_text
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+# Holds what WIDGET_TYPE would. The labextension draws that widget if its page has it. Otherwise, and for
+# every reader who lacks the labextension, the static copy in the same output shows.
+WIDGET_OR_COPY = "application/vnd.hdsp-agent.widget+json"
 MAX_UNDO_BUTTONS = 8
 _STYLES = {"primary": "primary", "normal": "", "danger": ""}
 _LATER = Offer(id=LATER, label="Later", command=Command(action="stop"))
@@ -32,21 +35,22 @@ Row = tuple[str, list[Offer]]
 def _static(view: RunView) -> dict[str, str]:
     """What GitHub, nbconvert and a reopened notebook show."""
     words = ending_text(view) or f"HDSP Agent: {view.headline}"
+    note = "" if view.phase == "done" else "This is a saved copy. The sidebar shows where the run stands now."
     return {
-        "text/html": STYLE + render(view),
+        "text/html": render(view, note),
         "text/markdown": inert_markdown(view.summary),
         "text/plain": words,
     }
 
 
 def show_text(words: str) -> None:
-    display({"text/html": f'{STYLE}<div class="hdsp-w">{text(words)}</div>', "text/plain": words}, raw=True)
+    display({"text/html": framed(text(words)), "text/plain": words}, raw=True)
 
 
 def show_answered(view: RunView | None) -> None:
     note = "Answered. Delete --done to ask again."
     summary = view.summary if view else ""
-    html = f'{STYLE}<div class="hdsp-w">{markdown(summary)}{text(note, "quiet")}</div>'
+    html = framed(markdown(summary) + text(note, "quiet"))
     display({"text/html": html, "text/markdown": inert_markdown(summary), "text/plain": note}, raw=True)
 
 
@@ -62,6 +66,10 @@ def _rows(view: RunView, *, blocking: bool) -> list[Row]:
     return rows
 
 
+def _key(offer: Offer) -> tuple[str, str]:
+    return offer.id, offer.label
+
+
 def _control(run_id: str, offer: Offer) -> Any:
     model_id = widget_id(run_id, offer.id, secrets.token_hex(4))
     if offer.asks:
@@ -69,7 +77,11 @@ def _control(run_id: str, offer: Offer) -> Any:
         layout = widgets.Layout(width="auto", flex="1 1 220px")
         placeholder = f"{offer.asks} (Enter sends it)"
         return widgets.Text(
-            model_id=model_id, placeholder=placeholder, continuous_update=False, layout=layout
+            model_id=model_id,
+            placeholder=placeholder,
+            tooltip=offer.label,
+            continuous_update=False,
+            layout=layout,
         )
     layout = widgets.Layout(width="auto")
     return widgets.Button(
@@ -82,8 +94,7 @@ def _row(children: list[Any]) -> Any:
 
 
 class RunWidget:
-    """Its output also holds a static copy. On opening a notebook, the labextension drops the widget from
-    each output whose widget id begins with `hdsp-`, since that widget is dead, and the copy shows."""
+    """One run, live. Its output also holds a static copy, for when the widget is gone."""
 
     def __init__(self, view: RunView, *, has_tab: bool, blocking: bool) -> None:
         self._has_tab, self._blocking = has_tab, blocking
@@ -92,33 +103,42 @@ class RunWidget:
         self.box = widgets.VBox(
             [self._html, self._controls], model_id=widget_id(view.run_id, "", secrets.token_hex(4))
         )
+        self._made: dict[tuple[str, str], Any] = {}
         self._handle = DisplayHandle()
+        self._copied: str | None = None
         self.draw(view)
 
     def draw(self, view: RunView) -> None:
-        self._html.value = STYLE + render(view)
+        self._html.value = render(view)
         rows = _rows(view, blocking=self._blocking) if self._has_tab else []
         if rows != self._rows:
             self._rows = rows
-            self._controls.children = [box for row in rows for box in self._boxes(view.run_id, row)]
+            # A control that stays on offer is kept, and so is what has been typed in it.
+            offers = [offer for _, each in rows for offer in each]
+            self._made = {_key(o): self._made.get(_key(o)) or _control(view.run_id, o) for o in offers}
+            self._controls.children = [box for row in rows for box in self._boxes(row)]
+        if self._blocking and self._has_tab and self._copied not in (None, view.state):
+            self._handle.update(self._output(view), raw=True)
 
     def show(self, view: RunView) -> None:
-        self._handle.display({**_static(view), **self._bundle()}, raw=True)
+        self._handle.display(self._output(view), raw=True)
 
     def settle(self, view: RunView) -> None:
         """The magic is returning. Leave what a reader without a kernel should see beside the widget."""
         self._blocking = False
         self.draw(view)
-        self._handle.update({**_static(view), **(self._bundle() if self._has_tab else {})}, raw=True)
+        self._handle.update(self._output(view) if self._has_tab else _static(view), raw=True)
 
-    def _bundle(self) -> dict[str, Any]:
-        return {WIDGET_TYPE: self.box._repr_mimebundle_()[WIDGET_TYPE]}
+    def _output(self, view: RunView) -> dict[str, Any]:
+        self._copied = view.state
+        kind = WIDGET_OR_COPY if self._has_tab else WIDGET_TYPE
+        return {**_static(view), kind: self.box._repr_mimebundle_()[WIDGET_TYPE]}
 
-    def _boxes(self, run_id: str, row: Row) -> list[Any]:
+    def _boxes(self, row: Row) -> list[Any]:
         caption, offers = row
-        label = [widgets.HTML(f'<div class="hdsp-w">{text(caption)}</div>')] if caption else []
-        buttons = [_control(run_id, offer) for offer in offers if not offer.asks]
-        boxes = [_control(run_id, offer) for offer in offers if offer.asks]
+        label = [widgets.HTML(framed(text(caption)))] if caption else []
+        buttons = [self._made[_key(offer)] for offer in offers if not offer.asks]
+        boxes = [self._made[_key(offer)] for offer in offers if offer.asks]
         return [_row(children) for children in (label + buttons, boxes) if children]
 
 
@@ -144,14 +164,16 @@ def prompt_box(mode: Mode, send: Callable[[str, Mode], RunWidget] | None) -> Non
             below.children = [send(prompt.value, selector.value).box]
             message.value = prompt.value = ""
         except AgentError as error:
-            message.value = STYLE + text(str(error), "bad")
+            message.value = framed(text(str(error), "bad"))
 
     button.on_click(on_send)
     box = widgets.VBox(
         [prompt, _row([selector, button]), message, below], model_id=widget_id("", "", secrets.token_hex(4))
     )
+    note = "Run this cell for HDSP Agent's prompt box."
     bundle = {
-        WIDGET_TYPE: box._repr_mimebundle_()[WIDGET_TYPE],
-        "text/plain": "Run this cell for HDSP Agent's prompt box.",
+        WIDGET_OR_COPY if send else WIDGET_TYPE: box._repr_mimebundle_()[WIDGET_TYPE],
+        "text/html": framed(text(note, "quiet")),
+        "text/plain": note,
     }
     display(bundle, raw=True)

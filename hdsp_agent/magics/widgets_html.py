@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from html import escape
 
 from markdown_it import MarkdownIt
+from pygments.lexers.python import PythonLexer
+from pygments.token import Token
 
 from hdsp_agent.protocol.view import CheckView, Entry, RunView, StepView
 from hdsp_agent.runs.plain import MARKS, printable
@@ -12,40 +14,54 @@ from hdsp_agent.runs.plain import MARKS, printable
 SHOWN_ACTIVITY = 3
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
 _CODE = re.compile(r"(^(`{3,}).*?^\2[ \t]*$|`[^`\n]+`)", re.MULTILINE | re.DOTALL)
+_DIAGRAM = re.compile(r"((?:```|~~~)[ \t]*)mermaid")
 
+# JupyterLab's theme variables, with fallbacks for pages that lack them.
 STYLE = """<style>
-.hdsp-w{font:var(--jp-ui-font-size1,13px)/1.5 var(--jp-ui-font-family,sans-serif);
-color:var(--jp-ui-font-color1);
-overflow-wrap:anywhere;white-space:normal}
+.hdsp-w{--ink:var(--jp-ui-font-color0,#000);color:var(--jp-ui-font-color1);overflow-wrap:anywhere;
+font:var(--jp-ui-font-size1,13px)/1.5 var(--jp-ui-font-family,sans-serif);white-space:normal}
 .hdsp-w p,.hdsp-w ul{margin:4px 0}
-.hdsp-w pre{margin:4px 0!important;padding:6px 8px!important;
-background:var(--jp-cell-editor-background,#f5f5f5)!important;border-radius:3px;white-space:pre-wrap;line-height:1.35;
+.hdsp-w pre{margin:4px 0!important;padding:6px 8px!important;border-radius:4px;white-space:pre-wrap;
+background:color-mix(in srgb,var(--ink) 6%,transparent)!important;
 font:var(--jp-code-font-size,13px)/1.35 var(--jp-code-font-family,monospace)}
 .hdsp-w td,.hdsp-w th{padding:1px 10px 1px 0;text-align:left}
-.hdsp-w summary{cursor:pointer}
-.hdsp-w-quiet{color:var(--jp-ui-font-color2,#666)}
-.hdsp-w-good{color:var(--jp-success-color0,#1b5e20)}
-.hdsp-w-bad{color:var(--jp-error-color1,#d32f2f)}
-.hdsp-w-warn{color:var(--jp-warn-color0,#e65100)}
+.hdsp-w-quiet{color:color-mix(in srgb,var(--ink) 62%,transparent)}
+.hdsp-w-good{color:color-mix(in srgb,var(--jp-success-color1,#388e3c) 75%,var(--ink))}
+.hdsp-w-bad{color:color-mix(in srgb,var(--jp-error-color1,#d32f2f) 75%,var(--ink))}
+.hdsp-w-warn{color:color-mix(in srgb,var(--jp-warn-color1,#f57c00) 70%,var(--ink))}
+.hdsp-w-keyword{color:var(--jp-mirror-editor-keyword-color,#008000);font-weight:bold}
+.hdsp-w-string{color:var(--jp-mirror-editor-string-color,#ba2121)}
+.hdsp-w-number{color:var(--jp-mirror-editor-number-color,#080)}
 .hdsp-w-step{margin-top:6px}
 .hdsp-w-body{margin-left:18px}
 </style>"""
+_SYNTAX = {Token.Keyword: "keyword", Token.String: "string", Token.Number: "number", Token.Comment: "quiet"}
 _TONES = {"verified": "good", "failed": "bad", "unverified": "warn", "warning": "warn"}
+
+
+def framed(html: str) -> str:
+    # MathJax would typeset whatever lies between two prices.
+    return f'{STYLE}<div class="hdsp-w mathjax_ignore tex2jax_ignore">{html}</div>'
 
 
 def text(words: str, tone: str = "", tag: str = "div") -> str:
     classes = f' class="hdsp-w-{tone}"' if tone else ""
-    # MathJax would typeset what lies between two dollar signs, but does not look across elements.
-    safe = (
-        escape(printable(words))
-        .replace("$", "<span>$</span>")
-        .replace("\n", "\n" if tag == "pre" else "<br>")
-    )
+    safe = escape(printable(words)).replace("\n", "\n" if tag == "pre" else "<br>")
     return f"<{tag}{classes}>{safe}</{tag}>" if words else ""
 
 
 def markdown(words: str) -> str:
     return str(_MARKDOWN.render(words))
+
+
+def _code(code: str, language: str = "python") -> str:
+    if not code or language != "python":
+        return text(code, tag="pre")
+    spans = []
+    for kind, piece in PythonLexer(ensurenl=False).get_tokens(printable(code)):
+        tone = next((tone for family, tone in _SYNTAX.items() if kind in family), None)
+        spans.append(f'<span class="hdsp-w-{tone}">{escape(piece)}</span>' if tone else escape(piece))
+    return f"<pre>{''.join(spans)}</pre>"
 
 
 def _diff(diff: str) -> str:
@@ -56,7 +72,8 @@ def _diff(diff: str) -> str:
 
 def _check(check: CheckView) -> str:
     mark, tone = {True: ("✓", "good"), False: ("✗", "bad"), None: ("check:", "quiet")}[check.passed]
-    return text(f"{mark} {check.label} {check.detail}".strip(), tone)
+    words = text(f"{check.label} {check.detail}".strip(), "bad" if check.passed is False else "quiet", "span")
+    return f"<div>{text(mark, tone, 'span')} {words}</div>"
 
 
 def _step(step: StepView, *, at_gate: bool) -> str:
@@ -65,7 +82,7 @@ def _step(step: StepView, *, at_gate: bool) -> str:
     mark = text(MARKS[step.status], _TONES.get(step.status, "quiet"), "span")
     body = []
     if at_gate and step.status == "pending":
-        body.append(_diff(step.diff) if step.diff else text(step.code, tag="pre"))
+        body.append(_diff(step.diff) if step.diff else _code(step.code, step.language))
         body.append("" if step.code else text("A model will work this step out.", "quiet"))
         body += [text(f"Risky: {hazard.detail}", "bad") for hazard in step.hazards]
         body += [text(finding.message, "warn") for finding in step.findings]
@@ -108,27 +125,34 @@ def _plan(view: RunView) -> Iterable[str]:
         yield from (text(words, "warn") for words in [*plan.plan.risks, *(f.message for f in plan.findings)])
 
 
-def render(view: RunView) -> str:
+def render(view: RunView, footnote: str = "") -> str:
     tone = {"completed": "good", "failed": "bad"}.get(view.status, "")
     about = " · ".join(filter(None, [f"{view.mode} mode", view.meter]))
     parts = [f"<div>{text(view.headline, tone, 'b')} {text('· ' + about, 'quiet', 'span')}</div>"]
     parts += [*_entries(view.entries, busy=view.busy), *_plan(view)]
     parts += [_step(step, at_gate=view.phase == "review") for step in view.steps]
     if draft := view.draft:
-        parts.append(
-            {"text": markdown, "diff": _diff}.get(draft.kind, lambda code: text(code, tag="pre"))(draft.text)
-        )
+        parts.append({"text": markdown, "diff": _diff}.get(draft.kind, _code)(draft.text))
     if pause := view.pause:
         parts += [f"<p>{text(pause.title, 'warn', 'b')}</p>", text(pause.detail), text(pause.code, tag="pre")]
     files = {"Created": view.files_created, "Modified": view.files_modified, "Deleted": view.files_deleted}
     parts.append(markdown(view.summary))
     parts += [text(f"{label}: {', '.join(paths)}", "quiet") for label, paths in files.items() if paths]
     parts += [text(view.verification, "quiet"), *_entries(view.outcomes, busy=False)]
-    return f'<div class="hdsp-w">{"".join(parts)}</div>'
+    return framed("".join(parts) + text(footnote, "quiet"))
+
+
+def _defused(words: str) -> str:
+    return words.replace("<", "&lt;").replace("![", "!&#91;")
 
 
 def inert_markdown(words: str) -> str:
-    """For a Markdown output, which JupyterLab trusts: outside code, no tag and no image is left."""
+    """For a Markdown output, which JupyterLab trusts: outside code, no tag, image or diagram is left."""
+    words = _DIAGRAM.sub(r"\1text", words)
     pieces = _CODE.split(words)
-    prose = [piece.replace("<", "&lt;").replace("![", "!&#91;") for piece in pieces[::3]]
-    return "".join(each + code for each, code in zip(prose, [*pieces[1::3], ""], strict=True))
+    prose, code = map(_defused, pieces[::3]), [*pieces[1::3], ""]
+    inert = "".join(each + rest for each, rest in zip(prose, code, strict=True))
+    # What looks like code to a pattern may not be code to a parser, as after an escaped backtick.
+    blocks = MarkdownIt("commonmark").enable("table").parse(inert)
+    kinds = {token.type for block in blocks for token in (block, *(block.children or ()))}
+    return _defused(words) if kinds & {"image", "html_inline", "html_block"} else inert

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter, ValidationError
@@ -50,7 +50,8 @@ class Tabs:
     ) -> None:
         self._conversation, self._path_of = conversation, path_of
         self._tabs: list[Tab] = []
-        self._usage: dict[str, dict[str, Usage]] = {}
+        self._runs: dict[str, dict[str, HostedRun]] = {}
+        """By notebook and id: those that tabs have been shown."""
         self._due: set[str] = set()
         self._requests = itertools.count(1)
 
@@ -63,6 +64,7 @@ class Tabs:
         for read in tab.reads.values():
             if not read.done():
                 read.set_result(None)
+        self._hand_over(tab.notebooks)
 
     def showing(self, path: str) -> list[Tab]:
         return [tab for tab in self._tabs if path in tab.notebooks]
@@ -129,31 +131,45 @@ class Tabs:
         return [tab for tab in tabs if tab not in sharing[1:]]
 
     def _meter(self, path: str) -> str:
-        return meter(sum(self._usage.get(path, {}).values(), Usage()))
+        return meter(sum((hosted.record.budget.usage for hosted in self._runs[path].values()), Usage()))
 
     def _draw(self, hosted: HostedRun) -> None:
         self._due.discard(hosted.record.id)
         path = self._path_of(hosted)
         if hosted.is_forgotten:
             return
-        self._usage.setdefault(path, {})[hosted.record.id] = hosted.record.budget.usage
+        self._runs.setdefault(path, {})[hosted.record.id] = hosted
         for tab in self.showing(path):
             tab.send(RunChanged(path=path, run=hosted.view(), meter=self._meter(path)))
 
     def _send_conversation(self, tab: Tab, path: str, runs: list[HostedRun]) -> None:
-        self._usage[path] = {hosted.record.id: hosted.record.budget.usage for hosted in runs}
+        self._runs[path] = {hosted.record.id: hosted for hosted in runs}
         tab.send(Conversation(path=path, runs=[hosted.view() for hosted in runs], meter=self._meter(path)))
 
     async def _greet(self, tab: Tab, hello: Hello) -> None:
         listed = {notebook.path: notebook for notebook in hello.notebooks}
         opened = {path: await self._conversation(path) for path in listed if path not in tab.notebooks}
         # No await from here on, so that no live change can overtake the catch-up.
-        tab.notebooks = listed
+        closed, tab.notebooks = tab.notebooks.keys() - listed.keys(), listed
         for path, runs in opened.items():
             self._send_conversation(tab, path, runs)
-            for hosted in runs if tab in self._writers(path) else []:
-                for seq, change in hosted.record.unsaved if hosted.writes_notebook else []:
-                    tab.send(ApplyChange(path=path, run_id=hosted.record.id, seq=seq, change=change))
+            if tab in self._writers(path):
+                self._catch_up(tab, path)
+        self._hand_over(closed)
+
+    def _hand_over(self, paths: Iterable[str]) -> None:
+        """The tab that left may have been the one that wrote for its collaborators, and missed a change."""
+        for path in paths:
+            for tab in self._writers(path):
+                if tab.notebooks[path].collaborative:
+                    self._catch_up(tab, path)
+
+    def _catch_up(self, tab: Tab, path: str) -> None:
+        for hosted in self._runs.get(path, {}).values():
+            for seq, change in hosted.record.unsaved if hosted.writes_notebook else []:
+                # A cell that a crash cut off is not running, whatever its last change said.
+                shown = change.model_copy(update={"running": change.running and hosted.driver.busy})
+                tab.send(ApplyChange(path=path, run_id=hosted.record.id, seq=seq, change=shown))
 
     async def _settle(self, saved: Saved) -> None:
         for hosted in await self._conversation(saved.path):

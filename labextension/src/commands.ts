@@ -59,9 +59,9 @@ export function addCommands(app: JupyterFrontEnd, tracker: INotebookTracker, age
   commands.addCommand(COMMANDS.toMarkdown, {
     label: 'Turn %agent prompts into Markdown',
     isEnabled: () => tracker.currentWidget !== null,
-    execute: () => {
+    execute: async () => {
       const model = tracker.currentWidget?.model;
-      if (model && promptsToMarkdown(model) === 0) {
+      if (model && (await promptsToMarkdown(model, agent.api)) === 0) {
         Notification.info('This notebook has no %agent prompts.', { autoClose: 5000 });
       }
     }

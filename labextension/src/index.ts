@@ -13,6 +13,7 @@ import { addCommands, COMMANDS, SIDEBAR_ID } from './commands';
 import { Bridge } from './notebook/bridge';
 import { decorateCells } from './notebook/decorations';
 import { ClickRelay } from './notebook/relay';
+import { renderAgentOutputs } from './notebook/widgetOutput';
 import { createSidebar } from './sidebar/Sidebar';
 
 function activate(
@@ -30,8 +31,14 @@ function activate(
   const showCurrent = () => agent.notebook.set(tracker.currentWidget?.context.path ?? null);
   const adopt = (panel: NotebookPanel) => {
     relay.watch(panel);
+    renderAgentOutputs(panel);
     decorateCells(panel, cellId => void app.commands.execute(COMMANDS.fix, { cellId }));
-    panel.context.pathChanged.connect(showCurrent);
+    let { path } = panel.context;
+    panel.context.pathChanged.connect((_, renamed) => {
+      agent.prompts.at(renamed).set(agent.prompts.at(path).get());
+      path = renamed;
+      showCurrent();
+    }, panel);
   };
   tracker.forEach(adopt);
   tracker.widgetAdded.connect((_, panel) => adopt(panel));

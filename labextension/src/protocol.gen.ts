@@ -1,7 +1,7 @@
 // Generated from hdsp_agent/protocol by `npm run types`. Do not edit.
 
 /**
- * Schema digest: fa5eb0322155c5a0
+ * Schema digest: 7b19ce397323847a
  */
 export interface Protocol {
   from_tab: Hello | CellsRead | Saved;
@@ -234,6 +234,7 @@ export interface Step {
   code: string | null;
   command: string | null;
   checks: Check[];
+  role: string | null;
   note: string;
   cell_id: string | null;
 }

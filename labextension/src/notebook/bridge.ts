@@ -2,7 +2,7 @@ import type { INotebookTracker, NotebookPanel } from '@jupyterlab/notebook';
 
 import type { Protocol } from '../protocol.gen';
 import type { TabSocket } from '../server/socket';
-import { type Applied, appliedIn, applyOnce, readCells } from './changes';
+import { type Applied, appliedIn, applyOnce, readCells, settleCells } from './changes';
 
 type Context = NotebookPanel['context'];
 
@@ -59,6 +59,8 @@ export class Bridge {
     const model = [...this.saved.keys()].find(context => context.path === message.path)?.model;
     if (model && message.type === 'apply') {
       applyOnce(model, message);
+    } else if (model && message.type === 'conversation') {
+      settleCells(model, message.runs);
     } else if (model && message.type === 'read_cells') {
       const cells = readCells(model, message.whole);
       this.socket.send({ type: 'cells_read', request: message.request, cells });

@@ -2,8 +2,8 @@ import { CodeCellModel, type ICellModel } from '@jupyterlab/cells';
 import type { IOutput } from '@jupyterlab/nbformat';
 import type { INotebookModel } from '@jupyterlab/notebook';
 
-import type { ApplyChange, Cell, CellChange } from '../protocol.gen';
-import { outputsToSend, showOutputs } from './outputs';
+import type { ApplyChange, Cell, CellChange, RunView } from '../protocol.gen';
+import { showOutputs, textOnly } from './outputs';
 import { isPrompt } from './prompts';
 
 export const METADATA_KEY = 'hdsp_agent';
@@ -29,13 +29,25 @@ export function applyOnce(model: INotebookModel, { run_id, seq, change }: ApplyC
   }
 }
 
+/** Take the [*] from cells whose run was cut off, as by a crash of the server. */
+export function settleCells(model: INotebookModel, runs: RunView[]): void {
+  const paused = runs.filter(run => run.state === 'paused').map(run => run.run_id);
+  for (const cell of model.cells) {
+    if (isCode(cell) && paused.includes(cell.getMetadata(METADATA_KEY)?.run_id)) {
+      cell.executionState = 'idle';
+    }
+  }
+}
+
 /** Only the cell `whole` keeps its images. */
 export function readCells(model: INotebookModel, whole: string | null): Cell[] {
   return [...model.cells].map(cell => ({
     id: cell.id,
     cell_type: cell.type,
     source: cell.sharedModel.getSource(),
-    outputs: isCode(cell) ? outputsToSend(cell, cell.id === whole) : [],
+    outputs: isCode(cell)
+      ? cell.outputs.toJSON().map(output => (cell.id === whole ? output : textOnly(output)))
+      : [],
     execution_count: isCode(cell) ? cell.executionCount : null
   }));
 }

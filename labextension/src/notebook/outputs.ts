@@ -4,8 +4,6 @@ import { type IOutput, isError, isStream } from '@jupyterlab/nbformat';
 import { equal } from '../equal';
 
 const LONGEST_TEXT = 20_000;
-/** Tornado closes a socket that is sent more than 10 MB at once. */
-const LARGEST_CELL_BYTES = 6_000_000;
 
 /** The list that each cell was last given. JupyterLab's own copy is reworded, so it won't compare. */
 const shown = new WeakMap<ICodeCellModel, IOutput[]>();
@@ -63,14 +61,8 @@ function keystrokes(before: string, after: string): string | null {
     : null;
 }
 
-export function outputsToSend(cell: ICodeCellModel, whole: boolean): IOutput[] {
-  const outputs = cell.outputs.toJSON();
-  const fits = whole && new Blob([JSON.stringify(outputs)]).size < LARGEST_CELL_BYTES;
-  return fits ? outputs : outputs.map(textOnly);
-}
-
 /** An output's text, with the middle of a long one left out. */
-function textOnly(output: IOutput): IOutput {
+export function textOnly(output: IOutput): IOutput {
   if (isStream(output)) {
     return { ...output, text: shortened(joined(output.text)) };
   }

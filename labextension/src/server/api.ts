@@ -1,4 +1,5 @@
 import { URLExt } from '@jupyterlab/coreutils';
+import type { ICell } from '@jupyterlab/nbformat';
 import { ServerConnection } from '@jupyterlab/services';
 
 import type {
@@ -56,6 +57,8 @@ export class Api {
   reset = (notebook: string) => this.request<unknown>('POST', 'reset', { notebook });
   mentions = (notebook: string) =>
     this.request<Mention[]>('GET', `mentions?notebook=${encodeURIComponent(notebook)}`);
+  withoutPrompts = (cells: ICell[]) =>
+    this.request<{ cells: ICell[] }>('POST', 'prompts/markdown', { nbformat_minor: 5, cells });
   click = (click: Click) => this.request<unknown>('POST', 'clicks', click);
 
   private async request<T>(method: string, route: string, body?: object): Promise<T> {

@@ -64,7 +64,7 @@ export function Composer({ notebook }: { notebook: string }) {
           aria-autocomplete="list"
           aria-controls={completing ? MENTIONS_ID : undefined}
           aria-activedescendant={completing ? `${MENTIONS_ID}-${mentions.position}` : undefined}
-          placeholder={focus ? 'What should change?' : 'Ask, or say what to build. @ names things.'}
+          placeholder={focus ? 'What should change?' : 'Ask, or say what to build (@ for data)'}
           value={text}
           onChange={({ target }) => type(target.value, target.selectionStart)}
           onSelect={({ currentTarget }) => setCaret(currentTarget.selectionStart)}

@@ -3,6 +3,14 @@ import React, { useLayoutEffect, useRef } from 'react';
 
 import { useServices } from '../services';
 
+/** Characters that reorder text could make code read as something that it is not, so they are spelled. */
+function unmasked(code: string): string {
+  return code.replace(
+    /[\u202a-\u202e\u2066-\u2069]/g,
+    each => `\\u${each.charCodeAt(0).toString(16)}`
+  );
+}
+
 /** Show `code` as plain text at once, and in colour when its language has loaded. */
 export function highlight(
   languages: IEditorLanguageRegistry,
@@ -23,7 +31,7 @@ export function Code({ code, language = 'python' }: { code: string; language?: s
   const { languages } = useServices();
   const ref = useRef<HTMLElement>(null);
   useLayoutEffect(
-    () => highlight(languages, ref.current!, code, language),
+    () => highlight(languages, ref.current!, unmasked(code), language),
     [languages, code, language]
   );
   return (
@@ -35,7 +43,9 @@ export function Code({ code, language = 'python' }: { code: string; language?: s
 
 export function Diff({ diff }: { diff: string }) {
   // The file header goes: whatever shows a diff names its target.
-  const lines = diff.replace(/^--- .*\n\+\+\+ .*\n/, '').replace(/\n$/, '');
+  const lines = unmasked(diff)
+    .replace(/^--- .*\n\+\+\+ .*\n/, '')
+    .replace(/\n$/, '');
   return (
     <pre className="hdsp-code hdsp-diff">
       {lines.split('\n').map((line, index) => {

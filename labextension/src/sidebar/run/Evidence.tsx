@@ -19,7 +19,8 @@ export function DataDiff({ name, summary, warnings }: DataChange) {
   return (
     <>
       <div className="hdsp-quiet hdsp-data">
-        <code>{name}</code> {summary.replace(`${name}: `, '')}
+        <code>{name}</code>
+        {summary.startsWith(name) ? summary.slice(name.length) : `: ${summary}`}
       </div>
       {warnings.map((warning, index) => (
         <Note key={index} tone="warning">

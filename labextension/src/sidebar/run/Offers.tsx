@@ -1,4 +1,4 @@
-import React, { useState } from 'react';
+import React, { type MouseEvent, useState } from 'react';
 
 import type { Offer } from '../../protocol.gen';
 import { useValue } from '../../value';
@@ -32,7 +32,17 @@ export function Offers({ runId, offers, place = '', inviting = false, held = fal
     askers.find(offer => offer.command.action === chosen) ?? (inviting ? askers[0] : undefined);
   const buttons = offers.filter(offer => offer !== asking);
   const locked = (offer: Offer) => (pending || held) && offer.command.action !== 'stop';
-  const post = (offer: Offer) => attempt(() => agent.command(runId, offer.command));
+  const press = (offer: Offer, event: MouseEvent<HTMLElement>) => {
+    if (offer.asks) {
+      choose(offer.command.action);
+    } else if (event.detail < 2) {
+      // The second click of a double click could land on whatever is offered next.
+      attempt(() => agent.command(runId, offer.command));
+      // This button is about to go, and the keyboard's focus should stay in the sidebar.
+      const frame = event.currentTarget.closest('.hdsp-frame');
+      frame?.querySelector<HTMLElement>('.hdsp-runs')?.focus({ preventScroll: true });
+    }
+  };
   const send = () => {
     if (asking && text.trim() && !locked(asking)) {
       attempt(async () => {
@@ -52,7 +62,7 @@ export function Offers({ runId, offers, place = '', inviting = false, held = fal
             key={offer.id}
             look={offer.style}
             disabled={locked(offer)}
-            onClick={() => (offer.asks ? choose(offer.command.action) : post(offer))}
+            onClick={event => press(offer, event)}
           >
             {offer.label}
           </Button>

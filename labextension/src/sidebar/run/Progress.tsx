@@ -15,7 +15,7 @@ export function Progress({ run }: { run: RunView }) {
   const editing = run.state === 'awaiting_approval' && run.steps.some(({ id }) => id === edit?.id);
   const planned = run.plan !== null || run.state === 'proposing';
   return (
-    <div className="hdsp-stack hdsp-progress">
+    <div className="hdsp-progress">
       {isOpen(run) && planned && <PhaseLine phase={run.phase} />}
       <div className="hdsp-headline" data-status={run.busy ? 'busy' : run.status} role="status">
         <Plain text={editing ? 'Save or discard your edit to go on' : run.headline} />

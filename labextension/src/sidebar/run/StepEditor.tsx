@@ -21,7 +21,7 @@ interface ToolsProps {
 export function StepTools({ runId, plan, step, canRise }: ToolsProps) {
   const { agent } = useServices();
   const edit = agent.edits.at(runId);
-  const editing = useValue(edit) !== null;
+  const edited = useValue(edit);
   const { attempt, pending, problem } = useAttempt();
   const { steps } = plan.plan;
   const index = steps.findIndex(each => each.id === step.id);
@@ -35,7 +35,7 @@ export function StepTools({ runId, plan, step, canRise }: ToolsProps) {
         <IconButton
           icon={editIcon}
           label="Edit step"
-          disabled={editing}
+          disabled={steps.some(each => each.id === edited?.id)}
           onClick={() => edit.set(steps[index])}
         />
         <IconButton

@@ -61,7 +61,9 @@ export const StepRow = memo(function StepRow(props: Props) {
         {step.cell_id && <IconButton icon={launchIcon} label="Go to cell" onClick={showCell} />}
       </div>
       <div className="hdsp-stack hdsp-stepBody">
-        {step.status !== 'pending' && <div className="hdsp-quiet">{outcome(step)}</div>}
+        {!['pending', 'running'].includes(step.status) && (
+          <div className="hdsp-quiet">{outcome(step)}</div>
+        )}
         {editor ?? (open && <Details step={step} />)}
         {step.data_changes.map(change => (
           <DataDiff key={change.name} {...change} />
@@ -90,7 +92,7 @@ function Details({ step }: { step: StepView }) {
       {step.checks.map((check, index) => (
         <Check key={index} {...check} />
       ))}
-      <Warnings findings={step.findings} hazards={step.hazards} />
+      {pending && <Warnings findings={step.findings} hazards={step.hazards} />}
       {step.repairs.map((repair, index) => (
         <Attempt key={index} repair={repair} number={index + 1} />
       ))}

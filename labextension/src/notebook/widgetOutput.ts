@@ -1,0 +1,37 @@
+import type { NotebookPanel } from '@jupyterlab/notebook';
+import { type IRenderMime, MimeModel } from '@jupyterlab/rendermime';
+import { Panel } from '@lumino/widgets';
+
+/** Holds what an output of `WIDGET` would. Readers who lack this extension skip it, and see the HTML. */
+const OURS = 'application/vnd.hdsp-agent.widget+json';
+const WIDGET = 'application/vnd.jupyter.widget-view+json';
+
+export function renderAgentOutputs(notebook: NotebookPanel): void {
+  notebook.content.rendermime.addFactory(
+    { safe: false, mimeTypes: [OURS], createRenderer: () => new WidgetOrCopy(notebook) },
+    0
+  );
+}
+
+/** The output of `%agent`: its widget if this page has it, else the static copy that is saved with it. */
+class WidgetOrCopy extends Panel implements IRenderMime.IRenderer {
+  private liveId: string | null = null;
+
+  constructor(private readonly notebook: NotebookPanel) {
+    super();
+  }
+
+  async renderModel({ data, trusted }: IRenderMime.IMimeModel): Promise<void> {
+    const { rendermime } = this.notebook.content;
+    const id = (data[OURS] as { model_id: string }).model_id;
+    if (id === this.liveId) {
+      return;
+    }
+    const kernel = this.notebook.sessionContext.session?.kernel;
+    this.liveId = kernel?.hasComm(id) && rendermime.mimeTypes.includes(WIDGET) ? id : null;
+    const renderer = rendermime.createRenderer(this.liveId ? WIDGET : 'text/html');
+    this.widgets.at(0)?.dispose();
+    this.addWidget(renderer);
+    await renderer.renderModel(new MimeModel({ data: { ...data, [WIDGET]: data[OURS] }, trusted }));
+  }
+}

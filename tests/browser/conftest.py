@@ -1,0 +1,84 @@
+"""One browser, one scripted model and one JupyterLab serve most tests. Each test has its own folder."""
+
+import shutil
+import uuid
+from pathlib import Path
+
+import pytest
+
+from tests.browser.jupyter import Jupyter, chromium
+from tests.browser.tab import Tab, write_notebook
+from tests.support.model_server import ModelServer
+
+HERE = Path(__file__).parent
+PENGUINS = HERE.parents[1] / "notebooks/data/penguins.csv"
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if HERE in item.path.parents:
+            item.add_marker(pytest.mark.browser)
+
+
+# Playwright keeps an event loop running in this thread, so it must be gone before any async test.
+@pytest.fixture(scope="package")
+def context():
+    with chromium() as browser:
+        yield browser.new_context(viewport={"width": 1400, "height": 1000})
+
+
+@pytest.fixture(scope="package")
+def model_server():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def shared_jupyter(tmp_path_factory, model_server):
+    with Jupyter(tmp_path_factory.mktemp("jupyter"), model_server.env()) as server:
+        yield server
+
+
+@pytest.fixture
+def jupyter(shared_jupyter):
+    """Override it for a test that needs a server of its own."""
+    return shared_jupyter
+
+
+@pytest.fixture
+def model(model_server):
+    model_server.reset()
+    yield model_server
+    assert not model_server.violations
+
+
+@pytest.fixture
+def open_tab(context, jupyter, model, tmp_path):
+    """`open_tab(*cells)` opens a new notebook, beside penguins.csv. With no cells, the same one again."""
+    folder = f"test {uuid.uuid4().hex[:6]}"
+    tabs = []
+
+    def open_tab(*sources, name="a.ipynb"):
+        if sources:
+            write_notebook(jupyter.root / folder / name, *sources)
+            shutil.copy(PENGUINS, jupyter.root / folder)
+        tabs.append(Tab(context, jupyter, f"{folder}/{name}"))
+        return tabs[-1].open()
+
+    yield open_tab
+    for number, tab in enumerate(tabs):
+        if not tab.page.is_closed():
+            tab.page.screenshot(path=tmp_path / f"tab-{number}.png")
+            tab.page.close()
+    jupyter.end_sessions()
+    assert not [error for tab in tabs for error in tab.errors if "hdsp-agent" in error]
+
+
+@pytest.fixture
+def jp_asyncio_loop():
+    """Turns off pytest-jupyter's loop, which would close Playwright's."""
+
+
+@pytest.fixture
+def jp_server_cleanup():
+    """Turns off pytest-jupyter's clean-up, which needs that loop."""
