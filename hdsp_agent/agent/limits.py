@@ -12,25 +12,27 @@ from hdsp_agent.protocol.status import Pause
 def reached(run: Run, phase: Phase, request_tokens: int) -> tuple[str, str] | None:
     """The limit that the next request would pass, and its setting."""
     budget = run.record.budget
-    pinned = _pinned(run, phase, request_tokens)
+    pinned = _pinned(run, request_tokens)
     if pinned or budget.usage.requests < budget.granted_until:
         return pinned
-    return _first_passed(run, phase, request_tokens, run.bench.settings)
+    return _first_passed(run, request_tokens, run.bench.settings, is_deep=phase.kind == "deep")
 
 
-def _pinned(run: Run, phase: Phase, request_tokens: int) -> tuple[str, str] | None:
+def _pinned(run: Run, request_tokens: int) -> tuple[str, str] | None:
     settings = run.bench.settings
     if not settings.ceilings:
         return None
     unlimited = {name: math.inf for name in Settings.model_fields if name.startswith("max_")}
     ceilings = settings.model_copy(update=unlimited | settings.ceilings)
-    return _first_passed(run, phase, request_tokens, ceilings)
+    return _first_passed(run, request_tokens, ceilings, is_deep=False)
 
 
-def _first_passed(run: Run, phase: Phase, request_tokens: int, settings: Settings) -> tuple[str, str] | None:
+def _first_passed(
+    run: Run, request_tokens: int, settings: Settings, *, is_deep: bool
+) -> tuple[str, str] | None:
     record, budget = run.record, run.record.budget
     iterations = settings.max_iterations
-    planning = settings.max_planning_iterations * (2 if phase.kind == "deep" else 1)
+    planning = settings.max_planning_iterations * (2 if is_deep else 1)
     if budget.usage.requests >= iterations:
         return f"{iterations} iterations", "max_iterations"
     if record.state != "executing" and budget.planning_requests >= planning:
@@ -54,6 +56,6 @@ def check(run: Run, phase: Phase, request_tokens: int) -> None:
             choices=["continue", "abort"],
             step_id=phase.step.id if phase.step else None,
         )
-        if _pinned(run, phase, request_tokens):
+        if _pinned(run, request_tokens):
             pause.detail, pause.choices = f"Your administrator has pinned `{limit[1]}`.", ["abort"]
         raise NeedsPerson(pause)
