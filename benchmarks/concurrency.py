@@ -86,9 +86,8 @@ async def stalled_listener(client, model):
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
     listener.connect(("127.0.0.1", urlsplit(client.url).port))
     login = client.http.headers["Authorization"]
-    listener.sendall(
-        f"GET /{API}runs/{run_id}/events HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: {login}\r\n\r\n".encode()
-    )
+    head = f"GET /{API}runs/{run_id}/events HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: {login}\r\n\r\n"
+    listener.sendall(head.encode())
     return listener, run_id
 
 
@@ -175,7 +174,7 @@ async def measure(part):
     """Each part gets a server of its own, which has done one run already."""
     with tempfile.TemporaryDirectory() as home, ModelServer() as model:
         root = Path(home, "work")
-        root.mkdir()
+        await asyncio.to_thread(root.mkdir)
         env = private_environment(Path(home), **model.env(), HDSP_AGENT_MAX_TOKENS="100000000")
         with jupyter_server(root, env) as (process, url, token):
             client = Client(url, token)

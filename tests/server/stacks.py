@@ -1,6 +1,6 @@
 """JupyterHub and Kernel Gateway, installed on first use and apart from the environment."""
 
-from tests.browser.extras import STACKS
+from tests.browser import extras
 
-STACKS["hub"] = ["jupyterhub", "configurable-http-proxy"]
-STACKS["gateway"] = ["jupyter-kernel-gateway"]
+extras.STACKS |= {"hub": ["jupyterhub", "configurable-http-proxy"], "gateway": ["jupyter-kernel-gateway"]}
+installed = extras.installed

@@ -140,6 +140,25 @@ async def test_file_tools_act_on_the_kernels_files_and_commands_are_refused(clie
     assert {file.name: file.read_text() for file in site.far.iterdir()} == {"a.py": "x = 1\n"}
 
 
+async def test_a_large_remote_table_is_profiled_whole_and_a_huge_one_is_left_to_code(client, model, site):
+    (site.far / "large.csv").write_text("id,text\n" + f"1,{'x' * 997}\n" * 5000)
+    with (site.far / "huge.csv").open("wb") as file:
+        file.truncate(65 * 2**20)
+    model.script(calls(call("inspect", target="large.csv"), call("inspect", target="huge.csv")), done())
+    await client.ask(mode="ask")
+    large, huge = (message["content"] for message in model.requests[1]["messages"][-2:])
+    assert "5,000 rows" in large
+    assert "Read it with code" in huge
+
+
+async def test_a_remote_file_that_changed_since_the_plan_pauses_the_run(client, model, site):
+    (site.far / "in.txt").write_text("1")
+    model.script(plan(step("a", "text = open('in.txt').read()")))
+    view = await client.ask()
+    (site.far / "in.txt").write_text("22")
+    assert "in.txt" in (await client.approve(view))["pause"]["detail"]
+
+
 async def test_undo_names_the_remote_files_that_it_cannot_put_back(client, model, site):
     (site.far / "big.bin").write_bytes(bytes(5 * 2**20))
     model.script(cell("import os; os.rename('big.bin', 'moved.bin')"), done())
@@ -165,17 +184,17 @@ async def test_waiting_behind_the_users_cell_burns_no_core_and_can_be_stopped(cl
     assert await user.finish() == "finished"
 
 
-@pytest.mark.parametrize("how", ["stop", "restart"])
+@pytest.mark.parametrize("how", ["stop", "restart", "crash"])
 async def test_a_remote_step_can_be_cut_short(client, model, site, how):
     user = await client.kernel()
-    model.script(cell(WAITS))
+    model.script(cell(f"{WAITS}\nimport ctypes; ctypes.string_at(0)"))
     run_id = await client.begin(mode="fast")
     await until((site.far / "began").exists)
     if how == "stop":
         view = await client.tell({"run_id": run_id}, "stop")
         assert view["status"] == "cancelled"
     else:
-        await user.restart()
+        await user.restart() if how == "restart" else (site.far / "go").touch()
         assert (await client.rested(run_id))["pause"]["reason"] == "kernel_lost"
 
 

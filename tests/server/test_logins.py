@@ -94,7 +94,7 @@ c.Spawner.cmd = {[sys.executable, "-m", "jupyterhub.singleuser"]!r}
 c.Spawner.args = ["--allow-root", "--ServerApp.jpserver_extensions=hdsp_agent=True"]
 c.Spawner.http_timeout = 90
 c.Spawner.environment = {env | model.env()!r}
-c.Spawner.environment["HDSP_AGENT_MAX_COST"] = lambda spawner: "lots" if spawner.user.name == "broken" else "1"
+c.Spawner.environment["HDSP_AGENT_MAX_COST"] = lambda it: "lots" if it.user.name == "broken" else "1"
 """)
     with running("jupyterhub", {}, port=int(internal.rpartition(":")[2]), cwd=home, env=env):
         yield f"{public}/campus/"

@@ -179,16 +179,13 @@ async def test_the_server_sees_what_the_command_line_did_to_a_run(client, model,
     assert (await client.get(f"runs/{view['run_id']}"))["status"] == "completed"
 
 
-@pytest.mark.parametrize(
-    "notebook, status",
-    [("", 400), ("a.txt", 400), ("../out.ipynb", 400), (".hidden.ipynb", 400), ("no/a.ipynb", 404)]
-    + [("broken.ipynb", 400), ("folder.ipynb", 400), ("a\0.ipynb", 400), ("a" * 300 + ".ipynb", 400)],
-    ids=lambda value: ascii(value)[:20],
-)
-async def test_a_bad_notebook_is_refused_before_any_run_exists(client, root, notebook, status):
+async def test_a_bad_notebook_is_refused_before_any_run_exists(client, root):
     (root / "broken.ipynb").write_text("{")
     (root / "folder.ipynb").mkdir()
-    assert (await client.refused("POST", "runs", {"prompt": "Go", "notebook": notebook}))[0] == status
+    names = ["../out", ".hidden", "no/a", "broken", "folder", "a\0", "a" * 300]
+    for notebook in ["", "a.txt", *(f"{name}.ipynb" for name in names)]:
+        status, _ = await client.refused("POST", "runs", {"prompt": "Go", "notebook": notebook})
+        assert status == (404 if notebook == "no/a.ipynb" else 400), notebook
     assert await client.get("runs") == []
     assert (root / "broken.ipynb").read_text() == "{"
 
