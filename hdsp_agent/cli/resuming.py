@@ -31,15 +31,17 @@ def _only_made_variables(action: Action) -> bool:
     return not (is_loud or _REACHES_OUT.search(action.start.code))
 
 
-def _may_rebuild_unasked(record: Record) -> bool:
+def _in_a_new_kernel(record: Record, *, yes: bool) -> Choice | None:
     """`--yes` covers running an approved plan's cells again, as long as they only made variables."""
-    if record.pause is None or "rebuild" not in record.pause.choices or record.pause.step_id is None:
-        return False
+    pause = record.pause
     cells = [action for action in record.standing() if action.start.kind == "cell"]
-    if any(action.end and action.end.status == "kernel_lost" for action in cells):
-        return False
-    finished = [action for action in cells if action.succeeded]
-    return all(map(_only_made_variables, finished)) and not (record.permits.granted or record.permits.kinds)
+    killed_it = any(action.end and action.end.status == "kernel_lost" for action in cells)
+    if pause is None or pause.reason != "kernel_lost" or pause.step_id is None or killed_it:
+        return None
+    if "rebuild" not in pause.choices:
+        return "retry"  # no cell had finished, so there is nothing to ask about
+    were_quiet = all(_only_made_variables(action) for action in cells if action.succeeded)
+    return "rebuild" if yes and were_quiet and not (record.permits.granted or record.permits.kinds) else None
 
 
 class Resumer:
@@ -64,7 +66,8 @@ class Resumer:
         if self._choice and pause and pause.reason == "interrupted" and self._choice in pause.choices:
             return self._choose(self._choice)
         self._choice = None
-        return self._choose("rebuild") if self._yes and _may_rebuild_unasked(self._record) else None
+        choice = _in_a_new_kernel(self._record, yes=self._yes)
+        return self._choose(choice) if choice else None
 
     def _choose(self, choice: Choice) -> Command:
         text, self._choice, self._answer = self._answer, None, ""

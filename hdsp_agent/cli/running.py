@@ -36,7 +36,8 @@ def read_plan(file: str) -> str:
     try:
         return Path(file).read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
-        raise AgentError("bad_usage", f"Cannot read the plan {file}: {error}.") from None
+        why = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise AgentError("bad_usage", f"Cannot read the plan {file}: {why}.") from None
 
 
 def _how_to_go_on(record: Record) -> str:

@@ -101,7 +101,7 @@ class Terminal:
 
     def _on_news(self, news: object) -> None:
         run = self._hosted.run
-        if isinstance(news, PlanProposed):
+        if isinstance(news, PlanProposed) and not run.record.start.replay:
             self._show_plan()
         elif isinstance(news, Noted):
             self.say(news.entry.text, _COLOURS.get(news.entry.kind, ""))
