@@ -18,6 +18,7 @@ import tempfile
 import time
 from contextlib import asynccontextmanager
 from pathlib import Path
+from subprocess import PIPE
 from urllib.parse import urlsplit
 
 from tests.server.client import API, Client
@@ -27,6 +28,16 @@ from tests.support.model_server import ModelServer
 
 RUNS, STEPS_EACH, LONG_RUN = 20, 5, 500
 MAX_GROWTH_MB = 200
+TIMER = """
+import http.client, sys, time
+server = http.client.HTTPConnection(sys.argv[1])
+while True:
+    started = time.perf_counter()
+    server.request("GET", "/api/status", headers={"Authorization": sys.argv[2]})
+    server.getresponse().read()
+    print(round((time.perf_counter() - started) * 1000, 2))
+    time.sleep(0.02)
+"""
 
 
 def report(what, figure, is_met):
@@ -35,33 +46,31 @@ def report(what, figure, is_met):
 
 
 @asynccontextmanager
-async def sampling(measure, pause):
+async def latencies(client):
+    """Timed from a process of its own, so that this one's work on the events does not count."""
+    arguments = (urlsplit(client.url).netloc, client.http.headers["Authorization"])
+    timer = await asyncio.create_subprocess_exec(sys.executable, "-uc", TIMER, *arguments, stdout=PIPE)
+    await timer.stdout.readline()
+    samples = []
+    try:
+        yield samples
+    finally:
+        timer.terminate()
+        samples += map(float, (await timer.communicate())[0].split())
+
+
+@asynccontextmanager
+async def megabytes(process):
     samples = []
 
     async def keep_measuring():
         while True:
-            samples.append(await measure())
-            await asyncio.sleep(pause)
+            samples.append(process.memory_info().rss / 2**20)
+            await asyncio.sleep(0.1)
 
     task = asyncio.create_task(keep_measuring())
     yield samples
     task.cancel()
-
-
-def latencies(client):
-    async def measure():
-        started = time.perf_counter()
-        await client.jupyter("GET", "api/status")
-        return (time.perf_counter() - started) * 1000
-
-    return sampling(measure, 0.02)
-
-
-def megabytes(process):
-    async def measure():
-        return process.memory_info().rss / 2**20
-
-    return sampling(measure, 0.1)
 
 
 def p95(samples):

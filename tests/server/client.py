@@ -87,15 +87,11 @@ class Client:
 
     async def events(self, run_id, after=None):
         headers = {} if after is None else {"Last-Event-ID": str(after)}
-        async with self.http.stream("GET", f"{API}runs/{run_id}/events", headers=headers) as reply:
-            assert reply.headers["content-type"] == "text/event-stream"
-            async for line in reply.aiter_lines():
-                if line.startswith("id: "):
-                    number = int(line[4:])
-                elif line.startswith("data: "):
-                    event = json.loads(line[6:])
-                    assert event["seq"] == number
-                    yield event
+        async with self.http.sse(f"{API}runs/{run_id}/events", headers=headers, max_event_size=None) as sent:
+            async for message in sent:
+                event = message.json()
+                assert event["seq"] == int(message.id)
+                yield event
 
     async def all_events(self, run_id, after=None):
         """Returns only once the run has ended and its notebook is saved."""
