@@ -58,7 +58,7 @@ def main():
     ):
         write_notebook(jupyter.root / "penguins.ipynb", "%load_ext hdsp_agent")
         shutil.copy(ROOT / "notebooks/data/penguins.csv", jupyter.root)
-        context = browser.new_context(viewport={"width": 1280, "height": 960}, device_scale_factor=1.5)
+        context = browser.new_context(viewport={"width": 1280, "height": 1080}, device_scale_factor=1.5)
         tab = Tab(context, jupyter, "penguins.ipynb").open()
         play(tab, model)
         tab.page.screenshot(path=ROOT / "docs/images/plan.png")

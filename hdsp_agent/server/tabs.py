@@ -64,7 +64,7 @@ class Tabs:
         for read in tab.reads.values():
             if not read.done():
                 read.set_result(None)
-        self._hand_over(tab.notebooks)
+        self._catch_up_shared(tab.notebooks)
 
     def showing(self, path: str) -> list[Tab]:
         return [tab for tab in self._tabs if path in tab.notebooks]
@@ -90,6 +90,7 @@ class Tabs:
             await self._greet(tab, message)
         else:
             await self._settle(message)
+            self._catch_up_shared([message.path])
         return None
 
     async def read(self, path: str, whole: str | None) -> list[Cell] | None:
@@ -155,10 +156,10 @@ class Tabs:
             self._send_conversation(tab, path, runs)
             if tab in self._writers(path):
                 self._catch_up(tab, path)
-        self._hand_over(closed)
+        self._catch_up_shared(closed)
 
-    def _hand_over(self, paths: Iterable[str]) -> None:
-        """The tab that left may have been the one that wrote for its collaborators, and missed a change."""
+    def _catch_up_shared(self, paths: Iterable[str]) -> None:
+        """A shared document can miss a change: the tab that wrote for it left, or it was rolled back."""
         for path in paths:
             for tab in self._writers(path):
                 if tab.notebooks[path].collaborative:

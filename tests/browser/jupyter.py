@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -115,11 +115,13 @@ class Jupyter:
     def stop(self, crash=False):
         kernels = psutil.Process(self.process.pid).children(recursive=True)
         self.process.kill() if crash else self.process.terminate()
-        try:
-            self.process.wait(PATIENCE_S)
-        finally:
-            self.process.kill()
-            for kernel in psutil.wait_procs(kernels, timeout=0)[1]:
+        # jupyter-collaboration can hang while it closes its rooms.
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(10)
+        self.process.kill()
+        self.process.wait()
+        for kernel in kernels:
+            with suppress(psutil.NoSuchProcess):
                 kernel.kill()
 
     @property

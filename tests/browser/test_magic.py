@@ -125,6 +125,10 @@ def test_a_saved_run_reads_well_without_widgets_and_turns_into_markdown(open_tab
     tab.until(lambda: [cell["cell_type"] for cell in tab.cells] == ["markdown", "code"], "Markdown")
     assert tab.sources[0].startswith("> set x")
     assert "It is **one**." in tab.sources[0]
+    assert tab.sources[1] == "x = 1"
+
+    tab.command("notebook:undo-cell-action")
+    tab.until(lambda: tab.sources == [LOAD, "%agent --done --plan --yes set x", "x = 1"], "the prompt")
 
 
 def test_the_bare_magic_offers_a_mode_and_a_prompt_box(open_tab, model):

@@ -11,6 +11,10 @@ from tests.browser.scenes import WAIT_FOR_GO, done, plan
 @pytest.fixture
 def jupyter(request, tmp_path, model):
     stack = getattr(request, "param", None)
+    config = tmp_path / "jupyter_config_dir/jupyter_server_config.py"
+    config.parent.mkdir()
+    # So that the crash always comes before collaboration's own save.
+    config.write_text("c.YDocExtension.document_save_delay = 600")
     with Jupyter(tmp_path, model.env(), extras=stack and extras.installed(stack)) as server:
         yield server
 
@@ -34,7 +38,10 @@ def test_a_crash_in_mid_run_loses_and_doubles_no_cell(open_tab, model):
     crash_and_restart(tab)
 
     tab.expect_status("paused")
-    assert [(cell["id"], cell["source"]) for cell in tab.cells] == before
+    if tab.evaluate("panel.model.collaborative"):
+        tab.until(lambda: tab.jupyter.log.count("loaded from file") == 2, "the room to be rebuilt")
+        tab.page.wait_for_timeout(2000)
+    tab.until(lambda: [(cell["id"], cell["source"]) for cell in tab.cells] == before, "the same cells")
     tab.wait_for_cells()
     tab.page.close()
     tab = open_tab()

@@ -36,6 +36,7 @@ export class Bridge {
         this.socket.send({ type: 'saved', path: context.path, applied: saving });
       }
     });
+    this.watchForRollback(context);
     context.pathChanged.connect(() => this.announce());
     context.sessionContext.kernelChanged.connect(() => this.announce());
     context.disposed.connect(() => {
@@ -43,6 +44,25 @@ export class Bridge {
       this.announce();
     });
     this.announce();
+  }
+
+  /**
+   * After a server crash, collaboration puts a document back to what its file holds. Saying again what
+   * is saved makes the server send the rest.
+   */
+  private watchForRollback(context: Context): void {
+    let before = appliedIn(context.model);
+    context.model.metadataChanged.connect(() => {
+      const now = appliedIn(context.model);
+      if (Object.entries(before).some(([run, seq]) => (now[run] ?? 0) < seq)) {
+        this.socket.send({
+          type: 'saved',
+          path: context.path,
+          applied: this.saved.get(context) ?? {}
+        });
+      }
+      before = now;
+    });
   }
 
   private announce(): void {

@@ -18,11 +18,14 @@ export async function promptsToMarkdown(model: INotebookModel, api: Api): Promis
       ...(await api.withoutPrompts([cell.toJSON()]))
     }))
   );
+  const position = (cell: ICellModel) => [...model.cells].indexOf(cell);
+  conversions.sort((first, second) => position(second.cell) - position(first.cell));
   let changed = 0;
-  // One transaction, so that one Undo brings the prompts back.
+  // One transaction, so that one Undo brings the prompts back. Positions are not updated until it
+  // ends, so the cells are replaced from the last to the first.
   model.sharedModel.transact(() => {
     for (const { cell, source, cells } of conversions) {
-      const index = model.sharedModel.cells.findIndex(each => each === cell.sharedModel);
+      const index = position(cell);
       const differs = cells.length !== 1 || joined(cells[0].source) !== source;
       if (index >= 0 && differs && sourceOf(cell) === source) {
         const fresh = cells.map(each => ({ ...each, id: undefined, source: joined(each.source) }));
