@@ -46,10 +46,6 @@ def code_of(intent: Intent) -> str:
     return intent.command if isinstance(intent, CommandIntent) else intent.path
 
 
-def declared_files(step: Step) -> list[str]:
-    return [*step.files, *(check.path for check in step.checks if check.path)]
-
-
 def _kind(intent: Intent) -> ActionKind:
     if isinstance(intent, CellIntent):
         return "cell" if intent.runs else "cell_edit"
@@ -60,7 +56,7 @@ def _files_at_stake(step: Step, intent: Intent) -> list[str]:
     if isinstance(intent, PendingWrite):
         return [intent.path]
     facts = read_code(intent.code) if isinstance(intent, CellIntent) else read_command(intent.command)
-    return [*declared_files(step), *facts.writes, *facts.strings]
+    return [*step.named_files, *facts.writes, *facts.strings]
 
 
 async def perform(
@@ -69,7 +65,6 @@ async def perform(
     """A cell, or the plan's own command, is an attempt at the step and is held to its checks."""
     kind = _kind(intent)
     kernel = await prechecks.same_kernel(run, step) if kind == "cell" else ""
-    await roll_back(run, [action for action in run.record.progress(step.id).failures if not action.undone])
     checkpoint = await asyncio.to_thread(lambda: run.bench.history.begin(_files_at_stake(step, intent)))
     number = len(run.record.actions) + 1
     start = ActionStarted(
@@ -78,7 +73,8 @@ async def perform(
     if isinstance(intent, CellIntent):
         start.previous = intent.replaces
         start.cell_id = intent.replaces.id if intent.replaces else f"{run.record.id[-6:]}-{number}"
-    is_attempt = kind == "cell" or call_id is None
+    is_aside = bool(step.code and start.previous and start.cell_id != step.cell_id)
+    is_attempt = (kind == "cell" and not is_aside) or call_id is None
     doing = _Doing(run, step, start, proof.runnable(run, step) if is_attempt else [])
     run.emit(start)
     await _see_through(doing, intent, checkpoint, claim)
@@ -86,7 +82,7 @@ async def perform(
     if action.succeeded and (is_attempt or run.record.plan is None):
         if not run.record.steps[step.id].is_failing:
             run.emit(proof.finished(run, step, doing.trial.checks))
-    elif doing.trial.status == "failed":
+    elif doing.trial.status == "failed" and not action.took_long:
         await roll_back(run, [action])
     return action
 
@@ -111,6 +107,9 @@ async def _see_through(doing: _Doing, intent: Intent, checkpoint: Checkpoint, cl
         trial.fail("failed", error.code, str(error))
     except asyncio.CancelledError:
         trial.fail("interrupted", "Stopped", "Stopped by the user. The code may have partly run.")
+        raise
+    except Exception as error:
+        trial.fail("interrupted", type(error).__name__, "HDSP Agent hit a bug. The code may have partly run.")
         raise
     finally:
         if trial.files is None:
@@ -225,6 +224,8 @@ async def _verify(doing: _Doing) -> None:
         asserted, trial.data_changes = evidence.checks, evidence.data_changes
     files = run.record.steps[doing.step.id].file_changes + (trial.files or [])
     trial.checks = await proof.judge(run, doing.checks, asserted, files, trial.output, drew=trial.drew)
+    if doing.start.kind == "cell" and doing.start.call_id:
+        trial.checks += proof.only_looks(doing.step, doing.start.code, trial.files or [])
     if written := [change.path for change in trial.files or [] if change.kind != "deleted"]:
         for result in await validate_files(run.bench.desk.workspace, written):
             if result.label.endswith(" parses"):

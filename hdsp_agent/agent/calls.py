@@ -1,10 +1,11 @@
 """Carries out one tool call. What a phase allows is enforced here, whatever the model was offered."""
 
 import asyncio
+from dataclasses import replace
 
 from pydantic import BaseModel
 
-from hdsp_agent.agent import guard, planning, repeats
+from hdsp_agent.agent import guard, planning, prechecks, repeats
 from hdsp_agent.agent.actions import code_of, perform
 from hdsp_agent.agent.completion import complete, finish_if_proved
 from hdsp_agent.agent.outcome import Outcome
@@ -15,13 +16,13 @@ from hdsp_agent.kernel.executor import KernelLost
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import Mark, QuestionsAsked
 from hdsp_agent.protocol.messages import ToolCall
-from hdsp_agent.protocol.plan import Plan
+from hdsp_agent.protocol.plan import Plan, Step
 from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.protocol.text import clip
 from hdsp_agent.tools.control import SIGNAL_COMPLETION, AskUser, ProposeEdit, SignalCompletion
 from hdsp_agent.tools.reading import ReadFile
 from hdsp_agent.tools.tool import Observation, Tool
-from hdsp_agent.tools.writing import WRITE_TOOLS, Intent
+from hdsp_agent.tools.writing import WRITE_TOOLS, CellIntent, Intent
 from hdsp_agent.workspace.files import PendingWrite
 
 MAX_ERROR = 3000
@@ -87,11 +88,25 @@ async def _steer(run: Run, phase: Phase, thread: Thread, arguments: BaseModel) -
     return await complete(run, phase, arguments)
 
 
+async def _aimed(run: Run, step: Step, intent: CellIntent) -> CellIntent:
+    """A step that replaces a cell is repaired in that cell, and no repair reaches into a finished step's."""
+    record = run.record
+    if intent.replaces is None:
+        return replace(intent, replaces=await prechecks.cell_to_replace(run, step))
+    finished = {a.start.cell_id for each in record.done_steps for a in record.steps[each.id].standing}
+    if intent.replaces.id in finished:
+        hint = "Put the fix in this step's own cell, or give up so that the user can replan."
+        raise AgentError("step_finished", "That cell is a finished step's, and its checks have passed.", hint)
+    return intent
+
+
 async def _write(run: Run, phase: Phase, thread: Thread, intent: Intent, key: str) -> Outcome:
     step = run.record.current_step()
     assert step is not None
     if isinstance(intent, PendingWrite) and not intent.changed:
         return Outcome(f"No-op: {intent.path} already has that content.")
+    if isinstance(intent, CellIntent):
+        intent = await _aimed(run, step, intent)
     progress = run.record.progress(step.id)
     if not isinstance(intent, PendingWrite) and repeats.is_exhausted(progress, thread, code_of(intent)):
         fault = progress.failures[-1].fault

@@ -1,15 +1,24 @@
 """A model says that it is done. The record, not the model, decides what that is worth."""
 
+import asyncio
+
+from rapidfuzz import fuzz
+
 from hdsp_agent.agent import projects, proof, repeats, roles
+from hdsp_agent.agent.asking import thread_of
 from hdsp_agent.agent.outcome import Outcome
 from hdsp_agent.agent.phases import Phase
-from hdsp_agent.agent.result import ending
+from hdsp_agent.agent.progress import Action
+from hdsp_agent.agent.result import ending, failures
 from hdsp_agent.agent.run import Run
-from hdsp_agent.protocol.events import GateAnswered, Paused, StepRerun, StepUnproved
+from hdsp_agent.protocol.events import GateAnswered, Paused, RunEnded, StepRerun, StepUnproved
+from hdsp_agent.protocol.evidence import CheckResult
 from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.protocol.text import clip
 from hdsp_agent.tools.control import SignalCompletion
+
+ALIKE_PERCENT = 70
 
 
 async def complete(run: Run, phase: Phase, signal: SignalCompletion) -> Outcome:
@@ -22,22 +31,40 @@ async def complete(run: Run, phase: Phase, signal: SignalCompletion) -> Outcome:
         remark = clip(signal.summary, roles.MAX_RESULT)
         if phase.delegate:
             run.note("agent", f"{phase.step.role}: {remark}")
-        return await _complete_step(run, phase, phase.step, remark)
+        return await _complete_step(run, phase, phase.step, remark, gives_up=not signal.succeeded)
+    if phase.kind == "fast" and not signal.succeeded:
+        summary = "\n\n".join([*failures(record), signal.summary])
+        return Outcome("Shown.", then=(RunEnded(status="failed", summary=summary),))
     if phase.kind == "fast" and (gaps := await projects.shortfalls(run)):
         return Outcome.error(f"The project is not done:\n{run.bench.desk.as_data(gaps)}")
-    return Outcome("Shown.", then=(ending(record, signal.summary, signal.verification),))
+    ended = ending(record, signal.summary, signal.verification)
+    if phase.kind == "fast" and (thread := thread_of(run, phase)) and thread.faults:
+        ended.verification = f"An error was left unresolved: {thread.faults[-1]} {ended.verification}".strip()
+    return Outcome("Shown.", then=(ended,))
 
 
-async def _complete_step(run: Run, phase: Phase, step: Step, remark: str) -> Outcome:
+def _is_replaced(step: Step, since: list[Action]) -> bool:
+    """Whether the model's commands stand in for the step's. Without checks, `ls` would do as well as any."""
+    if not step.command or {action.start.kind for action in since} != {"command"}:
+        return False
+    return proof.has_real_checks(step) or fuzz.ratio(step.command, since[-1].start.code) >= ALIKE_PERCENT
+
+
+async def _complete_step(run: Run, phase: Phase, step: Step, remark: str, *, gives_up: bool) -> Outcome:
     progress = run.record.progress(step.id)
-    since = {action.start.kind for action in progress.since_failure}
-    replaced = step.command is not None and since == {"command"}
-    if (step.code or step.command) and since and not replaced:
+    since = progress.since_failure
+    if (step.code or step.command) and since and not (gives_up or _is_replaced(step, since)):
         return Outcome("The step's own code will be run again.", then=(StepRerun(step_id=step.id),))
-    if progress.is_failing or (step.code and not since):
-        why = progress.failures[-1].fault if progress.failures else "Its code has not run."
+    if progress.failures and (gives_up or progress.is_failing or (step.code and not since)):
+        why = progress.failures[-1].fault
     else:
         checks = await proof.check_standing(run, step)
+        if step.type in ("creation", "modification", "deletion"):
+            checks += await asyncio.to_thread(proof.unwritten_files, run, step)
+        if gives_up:
+            checks.append(
+                CheckResult(label="the step is carried out", passed=False, detail="The model gave up.")
+            )
         why = "\n".join(f"{check.label}: {check.detail}" for check in checks if not check.passed)
         if not why:
             return Outcome("Done.", then=(proof.finished(run, step, checks, remark),))
@@ -57,7 +84,7 @@ async def finish_if_proved(run: Run, step: Step) -> None:
     progress = run.record.progress(step.id)
     if progress.finish or step.code or not step.checks or progress.is_failing:
         return
-    if not proof.has_written_its_files(run, step):
+    if await asyncio.to_thread(proof.unwritten_files, run, step):
         return
     checks = await proof.check_standing(run, step)
     if all(check.passed for check in checks):

@@ -15,13 +15,20 @@ from hdsp_agent.agent.reproduce import reproduce
 from hdsp_agent.agent.run import NeedsPerson, Run
 from hdsp_agent.agent.states import WORKING
 from hdsp_agent.agent.steps import execute
-from hdsp_agent.agent.undo import undo, undoable
+from hdsp_agent.agent.undo import clear_leftovers, undo, undoable
 from hdsp_agent.kernel.executor import KernelLost
 from hdsp_agent.llm.model import ModelError
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import CellChange
 from hdsp_agent.protocol.commands import Command
-from hdsp_agent.protocol.events import ActionFinished, Approved, ChangeAccepted, Paused, RunEnded
+from hdsp_agent.protocol.events import (
+    ActionFinished,
+    Approved,
+    ChangeAccepted,
+    GateAnswered,
+    Paused,
+    RunEnded,
+)
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.workspace.prompts import mark_done
 
@@ -175,6 +182,7 @@ class Driver:
         if run.record.state == "executing":
             await execute(run)
         elif not await propose_users_plan(run):
+            await clear_leftovers(run)
             await take_turn(run, phases.before_approval(run.record))
         await run.bench.notebook.save_if_due()
 
@@ -182,6 +190,9 @@ class Driver:
         run, record = self.run, self.run.record
         if record.state not in WORKING:
             logger.error("Error after the run had stopped working", exc_info=error)
+        elif record.gate_question and isinstance(error, NeedsPerson | AgentError):
+            run.note("warning", str(error))
+            run.emit(GateAnswered(text="Your question could not be answered. The plan still waits."))
         elif isinstance(error, NeedsPerson):
             run.emit(Paused(pause=error.pause))
         elif isinstance(error, KernelLost):

@@ -124,6 +124,7 @@ def _(event: ev.PlanProposed, record: Record) -> None:
     record.user_edited = record.edited_plan is not None or not record.threads
     record.edited_plan = None
     record.plan_version += 1
+    record.kernel = record.kernel or event.kernel
     record.order, record.dependencies = run_order(event.plan), event.plan.dependencies()
     for step in event.plan.steps:
         if not record.steps.setdefault(step.id, StepProgress(step.id)).is_done:
@@ -166,6 +167,8 @@ def _(event: ev.Approved, record: Record) -> None:
     _move(record, "approve")
     record.approval = event
     record.settled_at_approval = frozenset(step.id for step in record.done_steps)
+    if first := record.current_step():
+        record.permits.granted.add(record.step_permit(first.id))
     if event.by_person and record.proposal:
         flagged = record.proposal.review.hazards.values()
         record.permits.granted.update(hazard.permit for hazards in flagged for hazard in hazards)
@@ -232,7 +235,7 @@ def _(event: ev.DestructiveAttempt, record: Record) -> None:
 def _(event: ev.ActionStarted, record: Record) -> None:
     if record.state != "executing":
         raise ValueError(f"no action can start while a run is {record.state}")
-    action = record.actions[event.action] = Action(event)
+    action = record.actions[event.action] = Action(event, kernel=event.kernel)
     step = record.steps.setdefault(event.step_id, StepProgress(event.step_id))
     step.actions.append(action)
     step.due = False
@@ -295,6 +298,9 @@ def _(event: ev.KernelRebuilding, record: Record) -> None:
 @_apply.register
 def _(event: ev.KernelRebuilt, record: Record) -> None:
     record.kernel = event.kernel
+    for action in record.standing():
+        if action.succeeded and action.kernel:
+            action.kernel = event.kernel
 
 
 @_apply.register

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import get_args
 
-from hdsp_agent.agent.actions import code_of, declared_files
+from hdsp_agent.agent.actions import code_of
 from hdsp_agent.agent.analysis import command_hazards, hazards_of_cells, read_code, read_command
 from hdsp_agent.agent.gate import code_risk
 from hdsp_agent.agent.prechecks import facts_of
@@ -141,16 +141,14 @@ def _beyond_the_plan(run: Run, step: Step, intent: Intent) -> list[str]:
     if proposal is None or not (step.code or step.command):
         return []
     if isinstance(intent, CellIntent) and intent.replaces and intent.replaces.id not in proposal.cells:
-        is_ours = any(action.start.cell_id == intent.replaces.id for action in run.record.standing())
-        if not is_ours:
-            return [f"The repair changes cell {intent.replaces.id}, which the plan does not."]
+        return [f"The repair changes cell {intent.replaces.id}, which the plan does not."]
     risk: Risk = "low"
     writes = [code_of(intent)]
     if not isinstance(intent, PendingWrite):
         facts = (read_code if isinstance(intent, CellIntent) else read_command)(code_of(intent))
         risk, writes = code_risk([], facts), list(facts.writes)
     cwd = run.bench.desk.workspace.cwd
-    named = [path for each in proposal.plan.steps for path in [*declared_files(each), *facts_of(each).writes]]
+    named = [path for each in proposal.plan.steps for path in [*each.named_files, *facts_of(each).writes]]
     planned = [Path(os.path.normpath(cwd / path)) for path in [*named, *run.record.file_fates()]]
     outside = [
         path

@@ -21,18 +21,18 @@ from hdsp_agent.tools.control import ProposeEdit
 from hdsp_agent.tools.writing import EditCell, edit_cell, refuse_mask
 
 
+def _is_the_same(record: Record, old: Step, new: Step) -> bool:
+    final = record.steps[old.id].final
+    if code := new.code or new.command:
+        return code in (old.code, old.command, final and final.start.code)
+    return new.description == old.description
+
+
 def with_finished_steps(record: Record, plan: Plan) -> Plan:
     """Finished steps stay as they are, ahead of the rest."""
     done = {step.id: step for step in record.done_steps}
     for step in plan.steps:
-        final = record.steps[step.id].final if step.id in done else None
-        old = done.get(step.id)
-        if old and (step.code or step.command) not in (
-            None,
-            old.code,
-            old.command,
-            final and final.start.code,
-        ):
+        if step.id in done and not _is_the_same(record, done[step.id], step):
             raise AgentError(
                 "step_finished", f"Step {step.id} is finished, so it cannot change.", "Use a new id."
             )
@@ -87,7 +87,10 @@ async def _examine(run: Run, plan: Plan) -> PlanProposed:
     if not record.start.replay:
         review.estimate.cost = await asyncio.to_thread(_cost, run, review.estimate)
     facts = await asyncio.to_thread(lambda: [facts_of(step) for step in waiting])
-    await probe.mark(sorted(names & {name for each in facts for name in each.uses}))
+    relied: set[str] = set()
+    for each in reversed(facts):
+        relied = (relied - each.defines) | each.uses
+    await probe.mark(sorted(names & relied))
     replaced = [step.cell_id for step in waiting if step.cell_id]
     cells = await bench.notebook.cells() if replaced else []
     strings = {text for each in facts for text in each.strings}
@@ -96,6 +99,7 @@ async def _examine(run: Run, plan: Plan) -> PlanProposed:
         review=review,
         changes=plan_changes(record.plan, plan) if record.plan else [],
         cells={cell.id: cell.source for cell in cells if cell.id in replaced},
+        kernel=(await probe.identity()).token if names & relied else "",
         files=await asyncio.to_thread(stamp_files, bench.desk.workspace, strings),
     )
 

@@ -8,6 +8,8 @@ from hdsp_agent.protocol.messages import AssistantMessage, Message, ToolCall, To
 from hdsp_agent.protocol.status import StepStatus
 from hdsp_agent.protocol.text import one_line
 
+LONG_SECONDS = 60
+
 
 @dataclass
 class Action:
@@ -15,6 +17,8 @@ class Action:
 
     start: ActionStarted
     end: ActionFinished | None = None
+    kernel: str = ""
+    """The life of the kernel that holds its snapshot. A rebuild moves it on."""
     undone: bool = False
     accepted: bool = False
 
@@ -34,6 +38,11 @@ class Action:
     def fault(self) -> str:
         """Is the same for the same error, whatever the code."""
         return one_line(self.end.error, 200) if self.end else ""
+
+    @property
+    def took_long(self) -> bool:
+        """Such a cell is neither thrown away nor run again unasked."""
+        return self.start.kind == "cell" and self.end is not None and self.end.seconds > LONG_SECONDS
 
     @property
     def runs_code(self) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from hdsp_agent.agent.analysis import read_code
 from hdsp_agent.agent.gate import proves_nothing
 from hdsp_agent.agent.run import Run
 from hdsp_agent.kernel.probe import StepEvidence
@@ -58,6 +59,26 @@ async def judge(
     return results
 
 
+def has_real_checks(step: Step) -> bool:
+    return not all(map(proves_nothing, step.checks))
+
+
+def only_looks(step: Step, repair: str, files: Sequence[FileChange]) -> list[CheckResult]:
+    """With no check to hold it to, a cell that merely prints must not pass for a step's repair."""
+    if not step.code or has_real_checks(step):
+        return []
+    planned, made = read_code(step.code), read_code(repair)
+    if planned.writes and not (files or made.writes):
+        owed = f"writes {', '.join(planned.writes)}"
+    elif (names := planned.defines - planned.imports) and not (made.defines or made.opaque):
+        owed = f"defines {', '.join(sorted(names))}"
+    else:
+        return []
+    return [
+        CheckResult(label="does the step's work", passed=False, detail=f"The step {owed}; this does not.")
+    ]
+
+
 async def check_standing(run: Run, step: Step) -> list[CheckResult]:
     """For a step that was done by files and commands, not by a cell."""
     progress, checks = run.record.progress(step.id), runnable(run, step)
@@ -66,16 +87,16 @@ async def check_standing(run: Run, step: Step) -> list[CheckResult]:
     return await judge(run, checks, asserted, progress.file_changes, output, drew=False)
 
 
-def has_written_its_files(run: Run, step: Step) -> bool:
+def unwritten_files(run: Run, step: Step) -> list[CheckResult]:
     changes, history = run.record.progress(step.id).file_changes, run.bench.history
     kind = "file_deleted" if step.type == "deletion" else "file_created"
     wanted = [Check.model_validate({"kind": kind, "path": path}) for path in step.files if path.strip()]
-    return all(history.check_file(check, changes).passed for check in wanted)
+    results = (history.check_file(check, changes) for check in wanted)
+    return [result for result in results if not result.passed]
 
 
 def finished(run: Run, step: Step, results: list[CheckResult], remark: str = "") -> StepFinished:
-    checks = runnable(run, step)
-    is_proved = len(checks) == len(step.checks) and not all(map(proves_nothing, checks))
+    is_proved = runnable(run, step) == step.checks and has_real_checks(step)
     status = "verified" if is_proved else "unverified"
     return StepFinished.model_validate(
         {"step_id": step.id, "status": status, "checks": results, "remark": remark}

@@ -114,6 +114,10 @@ class Record:
         )
         return Step(id=name, description="", depends_on=[])
 
+    def step_permit(self, step_id: str) -> str:
+        """What lets a step run when the plan is approved step by step."""
+        return f"step:{self.plan_version}:{step_id}"
+
     def progress(self, step_id: str) -> StepProgress:
         return self.steps.get(step_id) or StepProgress(step_id)
 

@@ -31,6 +31,7 @@ from hdsp_agent.tools.writing import CellIntent, CommandIntent
 
 ErrorClass = Literal[
     "transient", "missing_package", "code", "check", "stale_plan", "low_confidence", "resource", "repeated",
+    "long",
     "interrupted", "kernel_lost", "replay",
 ]  # fmt: skip
 
@@ -43,6 +44,7 @@ REMEDIES: dict[ErrorClass, Remedy] = {
     "low_confidence": "replan",
     "resource": "ask",
     "repeated": "ask",
+    "long": "ask",
     "interrupted": "ask",
     "kernel_lost": "ask",
     "replay": "abort",
@@ -94,6 +96,8 @@ async def classify(run: Run, action: Action) -> ErrorClass:
         return "replay"
     if end.status in ("interrupted", "kernel_lost"):
         return "interrupted" if end.status == "interrupted" else "kernel_lost"
+    if action.took_long:
+        return "long"
     if end.error_name == "CheckFailed":
         kind: ErrorClass = "check"
     elif _RESOURCE.search(end.error):
@@ -146,11 +150,17 @@ def _pause(run: Run, action: Action, error_class: ErrorClass) -> Pause:
     if error_class == "kernel_lost":
         return kernel_lost(run, step_id)
     choices: list[Choice] = ["retry", "skip", "replan", "abort"] if run.record.plan else ["retry", "abort"]
+    detail = action.fault
+    if error_class == "long":
+        choices[0] = "continue"
+        detail += (
+            "\nIt ran for a long time, so its work is still there. Going on rolls it back and repairs it."
+        )
     cut_off = error_class == "interrupted"
     return Pause(
         reason="interrupted" if cut_off else "stuck",
         title=f"Step {step_id} {'was cut off' if cut_off else 'failed'}",
-        detail=action.fault,
+        detail=detail,
         code=action.start.code,
         choices=choices,
         step_id=step_id,

@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Iterable
 
 from hdsp_agent.agent import guard, limits, phases, prechecks, projects, proof, recovery, roles
-from hdsp_agent.agent.actions import Claim, declared_files, perform
+from hdsp_agent.agent.actions import Claim, perform
 from hdsp_agent.agent.asking import thread_of
 from hdsp_agent.agent.loop import take_turn
 from hdsp_agent.agent.record import Record
 from hdsp_agent.agent.result import ending, failures
 from hdsp_agent.agent.run import NeedsPerson, Run
+from hdsp_agent.agent.undo import clear_leftovers, snapshot_key
 from hdsp_agent.llm.model import ModelError
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import CellChange
@@ -36,8 +37,9 @@ async def execute(run: Run) -> None:
     await run.log.flush()  # so that a full disk pauses the run, and is not taken for a step's fault
     record, step = run.record, run.record.current_step()
     if record.failure:
-        await recovery.recover(run, record.failure)
-    elif record.rebuild_wanted:
+        return await recovery.recover(run, record.failure)
+    await clear_leftovers(run)
+    if record.rebuild_wanted:
         await _rebuild(run)
     elif record.replan_wanted:
         run.emit(ReplanStarted(reason=record.replan_wanted))
@@ -49,11 +51,13 @@ async def execute(run: Run) -> None:
         run.emit(StepFinished(step_id=step.id, status="skipped"))
     elif record.steps[step.id].actions or not recovery.replan_if_unsure(run):
         await _take_step(run, step)
+    return None
 
 
 async def _take_step(run: Run, step: Step) -> None:
     record = run.record
     _wait_if_stepwise(record, step)
+    await _clear_checks(run, step)
     progress = record.steps[step.id]
     ran = progress.final
     if ran and ran.end and ran is progress.actions[-1] and ran.start.call_id is None and not progress.due:
@@ -82,20 +86,25 @@ async def _delegate(run: Run, step: Step) -> roles.Role | None:
 
 
 def _wait_if_stepwise(record: Record, step: Step) -> None:
-    permit = f"step:{record.plan_version}:{step.id}"
+    permit = record.step_permit(step.id)
     if record.approval and record.approval.stepwise and permit not in record.permits.granted:
-        is_first = {each.id for each in record.done_steps} == record.settled_at_approval
-        if not is_first:
-            pause = Pause(
-                reason="next_step",
-                title=f"Next: {step.description}",
-                detail="" if step.code or step.command else "A model will work this step out.",
-                code=step.code or step.command or "",
-                choices=["continue", "skip", "replan", "abort"],
-                step_id=step.id,
-                permit=permit,
-            )
-            raise NeedsPerson(pause)
+        pause = Pause(
+            reason="next_step",
+            title=f"Next: {step.description}",
+            detail="" if step.code or step.command else "A model will work this step out.",
+            code=step.code or step.command or "",
+            choices=["continue", "skip", "replan", "abort"],
+            step_id=step.id,
+            permit=permit,
+        )
+        raise NeedsPerson(pause)
+
+
+async def _clear_checks(run: Run, step: Step) -> None:
+    if "(" in step.asserts and not run.record.steps[step.id].actions:
+        guard.require_permission(
+            run, await guard.hazards_in(run, CellIntent(step.asserts)), step.asserts, step
+        )
 
 
 async def _cleared(run: Run, step: Step) -> Intent:
@@ -114,6 +123,8 @@ def _independent_commands(record: Record, first: Step) -> list[Step]:
     batch: list[Step] = []
     for step in record.open_steps():
         is_ready = all(record.steps[name].is_done for name in record.dependencies[step.id])
+        if batch and step.asserts:
+            break
         if len(batch) == MAX_AT_ONCE or not (step.command and is_ready and record.steps[step.id].due):
             break
         batch.append(step)
@@ -125,7 +136,7 @@ def _claim(step: Step, batch: Iterable[Step], taken: set[str]) -> Claim:
     so that rolling back a failure cannot take away another's work."""
 
     def names(each: Step, path: str) -> bool:
-        return path in declared_files(each) or path in (each.command or "")
+        return path in each.named_files or path in (each.command or "")
 
     def claim(changes: list[FileChange], went_well: bool) -> list[FileChange]:
         unnamed = {c.path for c in changes if went_well and not any(names(each, c.path) for each in batch)}
@@ -143,6 +154,7 @@ async def _rebuild(run: Run) -> None:
     for action in run.record.standing():
         if action.succeeded and action.start.kind == "cell":
             run.show_status(f"Rebuilding the variables of step {action.start.step_id}")
+            await run.bench.desk.probe.before_step(snapshot_key(run, action.id), action.start.code)
             done = await run.bench.executor.run(action.start.code, lambda _: None)
             if done.status != "ok":
                 pause = prechecks.kernel_lost(run, None)

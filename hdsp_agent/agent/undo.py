@@ -1,7 +1,10 @@
 """Takes actions back: their variables, their files and their cells."""
 
 import asyncio
+from fnmatch import fnmatch
+from pathlib import PurePath
 
+from hdsp_agent.agent.analysis import read_code, read_command
 from hdsp_agent.agent.progress import Action
 from hdsp_agent.agent.record import Record
 from hdsp_agent.agent.run import Run
@@ -9,8 +12,8 @@ from hdsp_agent.kernel.executor import KernelLost
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import CellChange
 from hdsp_agent.protocol.events import ActionsUndone, Told
-from hdsp_agent.protocol.evidence import Restoration
-from hdsp_agent.protocol.text import count
+from hdsp_agent.protocol.evidence import FileChange, Restoration
+from hdsp_agent.protocol.text import clip, count
 
 
 def snapshot_key(run: Run, action: int) -> str:
@@ -33,7 +36,7 @@ async def _live_keys(run: Run, actions: list[Action]) -> list[str]:
         token = (await run.bench.desk.probe.identity()).token if cells else ""
     except KernelLost:
         return []
-    return [snapshot_key(run, action.id) for action in cells if action.start.kernel == token]
+    return [snapshot_key(run, action.id) for action in cells if action.kernel == token]
 
 
 def _restore_cell(run: Run, action: Action) -> None:
@@ -49,9 +52,10 @@ def _restore_cell(run: Run, action: Action) -> None:
         )
 
 
-async def _restore(run: Run, actions: list[Action], keys: list[str], *, by_person: bool) -> Restoration:
+async def _restore(
+    run: Run, actions: list[Action], keys: list[str], changes: list[FileChange], *, by_person: bool
+) -> Restoration:
     variables = await run.bench.desk.probe.restore(keys) if keys else Restoration()
-    changes = [change for action in actions for change in action.file_changes]
     files = await asyncio.to_thread(run.bench.history.restore, changes) if changes else Restoration()
     for path in files.restored:
         run.bench.desk.files_read.pop(path, None)
@@ -66,18 +70,44 @@ async def _restore(run: Run, actions: list[Action], keys: list[str], *, by_perso
 
 
 def _shortfall(outcome: Restoration) -> str:
-    return "; ".join(f"{name} ({reason.rstrip('.')})" for name, reason in outcome.not_restored.items())
+    return clip(
+        "; ".join(f"{name} ({reason.rstrip('.')})" for name, reason in outcome.not_restored.items()), 1500
+    )
 
 
-async def roll_back(run: Run, actions: list[Action]) -> None:
+def _is_its_own(record: Record, action: Action, path: str) -> bool:
+    """A file that the attempt does not name may be one that the user saved while it ran."""
+    code = action.start.code
+    facts = read_command(code) if action.start.kind == "command" else read_code(code)
+    declared = [name for step in record.order if step.id == action.start.step_id for name in step.named_files]
+    patterns = [PurePath(name).as_posix() for name in [*declared, *facts.writes] if name != "*"]
+    return PurePath(path).name in code or any(fnmatch(path, p) or path.startswith(f"{p}/") for p in patterns)
+
+
+async def roll_back(run: Run, actions: list[Action], *, after_a_wait: bool = False) -> None:
     """Clear away failed attempts, so that their half-done work is not done twice."""
-    if not actions:
-        return
-    outcome = await _restore(run, actions, await _live_keys(run, actions), by_person=False)
+    keys, left = await _live_keys(run, actions), {}
+    if after_a_wait and keys and (changed := await run.bench.desk.probe.conflicts(keys)):
+        keys, left = [], {"its variables": f"you have changed {', '.join(changed)} since"}
+    changes = []
+    for action in actions:
+        for change in action.file_changes:
+            if _is_its_own(run.record, action, change.path):
+                changes.append(change)
+            else:
+                left[change.path] = f"it was {change.kind} meanwhile, but the attempt does not name it"
+    outcome = await _restore(run, actions, keys, changes, by_person=False)
+    outcome.not_restored |= left
     if outcome.not_restored:
         text = f"Not rolled back after the failed attempt: {_shortfall(outcome)}."
         run.note("warning", text)
         run.emit(Told(text=run.bench.desk.masker.mask(text)))
+
+
+async def clear_leftovers(run: Run) -> None:
+    """An attempt that was cut off, or took long, stays until the user has chosen how to go on."""
+    if left := [a for a in run.record.standing() if a.failed and a.start.kind != "install"]:
+        await roll_back(run, left, after_a_wait=True)
 
 
 async def _conflicts(run: Run, actions: list[Action], keys: list[str]) -> list[str]:
@@ -100,7 +130,10 @@ async def undo(run: Run, actions: list[Action]) -> None:
             f"Nothing was undone, because this has changed since: {', '.join(conflicts[:10])}.",
             "Undo later steps and runs first, or undo a step that does not touch it.",
         )
-    outcome = await _restore(run, actions, keys, by_person=True)
+    changes = [change for action in actions for change in action.file_changes]
+    outcome = await _restore(run, actions, keys, changes, by_person=True)
+    removed = [c.path for c in changes if c.kind == "created" and c.path in outcome.restored]
+    outcome.restored = [name for name in outcome.restored if name not in removed]
     if len(keys) < sum(action.start.kind == "cell" for action in actions):
         outcome.not_restored["variables"] = "the kernel that ran these cells is gone, and they went with it"
     if any(action.start.kind == "command" for action in actions):
@@ -109,5 +142,8 @@ async def undo(run: Run, actions: list[Action]) -> None:
     cells = len({action.start.cell_id for action in actions} - {None})
     restored = ", ".join(filter(None, [count(cells, "cell") if cells else "", *outcome.restored[:20]]))
     run.note("notice", f"Undid step {', '.join(steps)}." + (f" Put back: {restored}." if restored else ""))
+    if removed:
+        where = f"They are kept in the folder of run {run.record.id}, beside its log."
+        run.note("notice", f"Took away what was created: {', '.join(removed[:20])}. {where}")
     if outcome.not_restored:
         run.note("warning", f"Not restored: {_shortfall(outcome)}.")

@@ -122,6 +122,8 @@ class PlanProposed(Fact):
     """The text of each cell that a step will replace."""
     files: dict[str, str] = {}
     """A stamp of each file that the plan's code names."""
+    kernel: str = ""
+    """The life of the kernel, if the plan uses variables that are already in it."""
 
 
 class PlanEdited(Fact):

@@ -59,6 +59,15 @@ class Step(Data):
     cell_id: str | None = None
     """An existing cell that `code` replaces. Without it the step gets a new cell."""
 
+    @property
+    def named_files(self) -> list[str]:
+        return [*self.files, *(check.path for check in self.checks if check.path)]
+
+    @property
+    def asserts(self) -> str:
+        """As code. They run in the kernel too, so they are read for risky actions like any other."""
+        return "\n".join(check.expr.strip() for check in self.checks if check.kind == "assert")
+
     @model_validator(mode="after")
     def _acts_one_way(self) -> Self:
         self.code = self.code if self.code and self.code.strip() else None

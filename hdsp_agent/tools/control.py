@@ -15,6 +15,7 @@ class AskUser(BaseModel):
 class SignalCompletion(BaseModel):
     summary: str
     verification: str = ""
+    succeeded: bool = True
 
 
 class ProposeEdit(BaseModel):
@@ -26,7 +27,10 @@ class ProposeEdit(BaseModel):
 ASK_USER = Tool("ask_user", "Ask a few pointed questions, with suggested answers.", AskUser, "control")
 CREATE_PLAN = Tool("create_plan", "Put a plan to the user for approval.", Plan, "control")
 SIGNAL_COMPLETION = Tool(
-    "signal_completion", "Finish. verification: how the user can check it.", SignalCompletion, "control"
+    "signal_completion",
+    "Finish; succeeded=false if it could not be done. verification: how the user can check it.",
+    SignalCompletion,
+    "control",
 )
 PROPOSE_EDIT = Tool(
     "edit_cell",

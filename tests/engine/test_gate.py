@@ -5,7 +5,7 @@ import pytest
 from hdsp_agent.agent.result import plan_markdown
 from hdsp_agent.protocol.base import AgentError
 from tests.support.agent import cell, done, last_words, plan, step
-from tests.support.model_server import call, say
+from tests.support.model_server import call, fail, say
 
 
 async def test_the_planner_gets_one_request_to_mend_what_is_certain_to_fail(agent, model):
@@ -109,3 +109,9 @@ async def test_deep_planning_has_four_stages(agent, model):
     assert "Stage 2" in last_words(model.requests[2])
     assert "Criticise" in last_words(model.requests[4])
     assert (agent.view.plan.version, agent.view.steps[0].code) == (1, "final = 1")
+
+
+async def test_a_question_that_cannot_be_answered_leaves_the_plan_waiting(agent, model):
+    model.script(plan(step("a", "x = 1")), fail(429, code="insufficient_quota"))
+    await agent.ask()
+    assert (await agent.send("question", text="Why?")).status == "awaiting_approval"

@@ -168,3 +168,46 @@ async def test_independent_commands_run_at_once(agent, model):
     model.script(plan(*steps), done())
     result = await agent.ask(yes=True)
     assert (result.status, sorted(result.files_created)) == ("completed", ["a.flag", "b.flag"])
+
+
+async def test_looking_around_does_not_pass_for_a_repair(agent, model, folder):
+    broken = "open('o.txt', 'w').write({}['y'])"
+    model.script(plan(step("a", broken)), cell("print('hm')"), cell("open('o.txt', 'w').write('y')"), done())
+    result = await agent.ask(yes=True)
+    assert "writes o.txt" in last_words(model.requests[2])
+    assert (result.status, result.files_created) == ("completed", ["o.txt"])
+
+
+async def test_an_unrelated_command_does_not_pass_for_a_failed_one(agent, model):
+    gives_up = call("signal_completion", summary="No such file.", succeeded=False)
+    steps = [step("a", command="python3 missing.py"), step("b", "b = 1")]
+    model.script(
+        plan(*steps), call("run_command", command="ls"), done(), call("run_command", command="ls"), gives_up
+    )
+    result = await agent.ask(yes=True)
+    assert (result.status, agent.statuses) == ("failed", ["failed", "pending"])
+    assert result.commands_run.count("python3 missing.py") == 2
+
+
+@pytest.mark.parametrize("succeeded", [True, False])
+async def test_a_file_step_is_not_done_without_its_files(agent, model, succeeded):
+    signal = call("signal_completion", summary="Hm.", succeeded=succeeded)
+    model.script(plan(step("a", type="creation", files=["report.md"])), signal)
+    assert (await agent.ask(yes=True)).status == "failed"
+
+
+async def test_fast_mode_owns_up_to_what_was_not_done(agent, model):
+    refused = call("edit_file", path="nope.py", edits=[{"search": "a", "replace": "b"}])
+    model.script(call("signal_completion", summary="No way.", succeeded=False), refused, done("Edited it."))
+    assert (await agent.ask(mode="fast")).status == "failed"
+    assert "nope.py" in (await agent.ask(mode="fast")).verification
+
+
+async def test_a_repair_cannot_edit_a_finished_steps_cell(agent, model):
+    def edit_the_first(request):
+        edits = [{"search": "k = 0", "replace": "k = 5"}]
+        return call("edit_cell", cell_id=agent.view.steps[0].cell_id, edits=edits, run=True)
+
+    model.script(plan(step("a", "k = 0", "k == 0"), step("b", "r = 1 / k")), edit_the_first, done())
+    assert (await agent.ask(yes=True)).status == "failed"
+    assert (agent.sources, await agent.user_runs("k")) == (["k = 0"], "0")

@@ -219,3 +219,57 @@ async def test_stop_at_once_after_the_start_leaves_a_whole_run(agent, model):
     await agent.begin()
     await asyncio.gather(agent.send("stop"), agent.send("stop"))
     assert agent.result.status == "cancelled"
+
+
+async def test_a_rollback_leaves_a_file_that_the_user_saved_meanwhile(agent, model, folder):
+    waits = "import os, time\nwhile len(os.listdir()) < 2:\n    time.sleep(0.02)\n1 / 0"
+    model.script(plan(step("a", waits)), done())
+    await agent.ask()
+    await agent.hosted.submit(Command(action="approve", plan_version=1))
+    await until(lambda: agent.hosted.record.actions)
+    (folder / "upload.csv").write_text("mine")
+    await agent.rested()
+    assert (folder / "upload.csv").read_text() == "mine"
+    assert "upload.csv" in agent.view.entries[-1].text
+
+
+async def test_an_interrupted_cell_is_rolled_back_before_a_replan(agent, model):
+    await agent.user_runs("v = [1]")
+    model.script(plan(step("a", "v[0] *= 2\nraise KeyboardInterrupt")), plan(step("b", "v[0] *= 2")), done())
+    assert (await agent.ask(yes=True)).status == "paused"
+    assert (await agent.choose("replan")).status == "completed"
+    assert (await agent.user_runs("v"), agent.sources) == ("[2]", ["v[0] *= 2"])
+
+
+async def test_a_late_rollback_leaves_what_the_user_changed_during_the_pause(agent, model):
+    await agent.user_runs("w = [1]")
+    model.script(plan(step("a", "w.append(2)\nraise KeyboardInterrupt")), done())
+    await agent.ask(yes=True)
+    await agent.user_runs("w = ['mine']")
+    await agent.choose("skip")
+    assert await agent.user_runs("w") == "['mine']"
+
+
+async def test_a_long_cell_that_fails_keeps_its_work_until_the_user_has_chosen(agent, model, monkeypatch):
+    monkeypatch.setattr("hdsp_agent.agent.progress.LONG_SECONDS", 0)
+    model.script(plan(step("a", "trained = 1", "trained == 2")), cell("trained = 2"), done())
+    assert (await agent.ask(yes=True)).status == "paused"
+    assert (await agent.user_runs("trained"), len(model.requests)) == ("1", 1)
+    assert (await agent.choose("continue")).status == "completed"
+    assert agent.sources == ["trained = 2"]
+
+
+async def test_step_by_step_still_asks_after_a_skipped_first_step(agent, model):
+    model.script(plan(step("a", "1 / 0"), step("b", "b = 1", depends_on=[])), done())
+    await agent.ask()
+    await agent.approve("approve_stepwise")
+    await agent.choose("skip")
+    assert (agent.view.pause.step_id, agent.sources) == ("b", [])
+
+
+async def test_a_restart_at_the_gate_is_noticed_if_the_plan_needs_the_old_variables(agent, model):
+    await agent.user_runs("x = 1")
+    model.script(plan(step("a", "y = x")))
+    await agent.ask()
+    await agent.kernel.run("import os\nos._exit(1)", lambda _: None)
+    assert "variables are gone" in (await agent.approve()).summary

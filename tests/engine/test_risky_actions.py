@@ -122,3 +122,9 @@ async def test_a_secret_file_is_not_read_unasked(agent, model, folder):
     while agent.view.pause:
         await agent.choose("decline")
     assert "MARKED-CONTENT" not in str(model.requests)
+
+
+async def test_a_check_is_read_for_risky_actions_too(agent, model, data):
+    model.script(plan(step("a", "import os"), step("b", "b = 1", "os.remove('data/only.csv') is None")))
+    assert (await agent.ask(yes=True)).status == "paused"
+    assert (agent.view.plan.risk, data.exists()) == ("high", True)

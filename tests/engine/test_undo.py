@@ -180,3 +180,19 @@ async def test_unknown_stale_and_elided_cell_edits_are_refused(agent, model):
     assert "changed since you read it" in last_words(model.requests[3])
     assert "199" in last_words(model.requests[4])
     assert agent.sources == ["x = 1\ny = 2", long]
+
+
+async def test_a_failed_fix_is_repaired_in_the_same_cell(agent, model):
+    await with_notebook(agent, model, "print(1 / 0)")
+    model.script(call("edit_cell", cell_id="u0", edits=edit("1 / 0", "2 / 0")), cell("print(1 / 2)"), done())
+    result = await agent.ask("", yes=True, focus={"intent": "fix", "cell_id": "u0"})
+    assert (result.status, agent.sources) == ("completed", ["print(1 / 2)"])
+
+
+async def test_rebuilt_variables_can_be_undone(agent, model):
+    dies_once = "import os\nif not os.path.exists('.died'):\n    os.mkdir('.died')\n    os._exit(1)"
+    model.script(plan(step("a", "x = 1"), step("b", dies_once)), done())
+    await agent.ask(yes=True)
+    await agent.choose("rebuild")
+    await agent.send("undo")
+    assert await agent.user_runs("'x' in globals()") == "False"

@@ -80,12 +80,14 @@ def _hazards(
     # Finished steps are read too, for the paths and imports that later steps rely on.
     steps = run_order(plan)
     in_code = hazards_of_cells(
-        [step.code or "" for step in steps], is_user_file=is_user_file, language=language
+        [code for step in steps for code in (step.code or "", step.asserts)],
+        is_user_file=is_user_file,
+        language=language,
     )
     hazards: dict[str, list[Hazard]] = {}
-    for step, found in zip(steps, in_code, strict=True):
+    for step, found, in_checks in zip(steps, in_code[::2], in_code[1::2], strict=True):
         if step.id not in finished:
-            found += command_hazards(step.command or "", is_user_file=is_user_file)
+            found += in_checks + command_hazards(step.command or "", is_user_file=is_user_file)
             if found := found + declared_hazards(step, is_user_file):
                 hazards.setdefault(step.id, []).extend(found)
     return hazards
