@@ -133,6 +133,9 @@ class RunManager:
             check_model(settings)
         if request.playbook:
             guide(request.playbook)
+        if request.playbook == "project" and origin.remote:
+            message = "A project's tests would run on the Jupyter server, not beside this remote kernel."
+            raise AgentError("bad_request", message, "Make the project with a local kernel.")
         if not self._has_pruned:
             self._has_pruned = True
             archive.prune(settings.keep_days)

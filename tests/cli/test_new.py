@@ -2,6 +2,10 @@
 
 import pytest
 
+from hdsp_agent import AgentError
+from hdsp_agent.protocol.commands import RunRequest
+from hdsp_agent.runs.local import LocalHost
+from hdsp_agent.runs.manager import Origin, RunManager
 from tests.cli.support import hdsp, resume, run, sources
 from tests.support.agent import cell, done, last_words, plan, step
 from tests.support.model_server import call, calls, say
@@ -78,3 +82,9 @@ def test_invented_data_must_be_declared_and_skipped_tests_do_not_pass(model, fol
     assert (made.status, made.result["summary"]) == (0, "Now.")
     assert "The data is invented" in last_words(model.requests[3])
     assert "The tests do not pass" in last_words(model.requests[3])
+
+
+def test_a_project_is_refused_on_a_remote_kernel(model, folder):
+    manager = RunManager(LocalHost(folder, {}, headless=True))
+    with pytest.raises(AgentError, match="local kernel"):
+        manager.vet(RunRequest(prompt="A shop", playbook="project"), Origin(folder, remote=True))
