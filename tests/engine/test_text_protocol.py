@@ -28,10 +28,6 @@ def block(code, language="python"):
     return say(f"Like this:\n```{language}\n{code}\n```")
 
 
-def system(request):
-    return request["messages"][0]["content"]
-
-
 async def test_a_code_block_becomes_a_plan_that_waits_for_approval(agent, model, small):
     small(block(MEAN))
     assert (await agent.ask(QUESTION, mode="auto")).status == "awaiting_approval"
@@ -116,6 +112,20 @@ async def test_a_greeting_gets_words_and_a_question_about_a_live_frame_gets_code
 
     assert result.summary == "```\n3\n```"
     assert "orders is already loaded" in agent.hosted.record.threads["plan:0:text"].opened.prefill
+
+
+async def test_only_a_request_that_names_a_format_costs_an_example(agent, model, small):
+    small(block(MEAN))
+    await agent.ask(QUESTION, yes=True)
+    small(block("print('1')"))
+    await agent.ask("Count the rows, in this format: rows=N")
+    assert [len(model.requests[number]["messages"]) for number in (1, 3)] == [2, 4]
+
+
+async def test_a_reply_that_was_cut_off_is_not_shown_to_the_model_again(agent, model, small):
+    small(say("```python\n" + "again = 1\n" * 9, stop="truncated"), block(MEAN))
+    assert (await agent.ask(QUESTION, yes=True)).status == "completed"
+    assert "again = 1" not in json.dumps(model.requests[2])
 
 
 async def test_ask_mode_runs_no_code_block(agent, small):

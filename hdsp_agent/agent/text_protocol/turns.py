@@ -3,8 +3,10 @@
 import re
 from dataclasses import replace
 
+from hdsp_agent.agent.context import request_text
 from hdsp_agent.agent.phases import Phase
 from hdsp_agent.agent.progress import Thread
+from hdsp_agent.agent.prompts import prompt
 from hdsp_agent.agent.run import Run
 from hdsp_agent.agent.text_protocol.mending import column_hints
 from hdsp_agent.agent.text_protocol.tables import tables_of
@@ -20,6 +22,7 @@ _NOISE = re.compile(
     r"|This would fail:|Send it again, whole and mended\.)$\n?|^- Step step-\d+: ",
     re.MULTILINE,
 )
+_NAMES_A_FORMAT = re.compile(r"\b(this|following) format\b|\bformat:", re.IGNORECASE)
 _SILENT = re.compile(r"Check failed: output_matches \\S\. Nothing was printed\.")
 
 
@@ -32,7 +35,9 @@ def _plain(messages: list[Message]) -> list[Message]:
     plain: list[Message] = []
     for message in messages:
         if message.role == "assistant":
-            plain.append(AssistantMessage(text=message.text, model=message.model))
+            # A block that never closed was a loop, which the model would only take up again.
+            if message.calls or message.text.count("```") % 2 == 0:
+                plain.append(AssistantMessage(text=message.text, model=message.model))
             continue
         text = message.text
         if message.role == "tool":
@@ -70,6 +75,17 @@ async def _for_repair(run: Run, phase: Phase, thread: Thread, messages: list[Mes
     return [first, *words, UserMessage(text=warning), *said]
 
 
+def _example(run: Run, phase: Phase, thread: Thread) -> list[Message]:
+    """A small model drops the labels and punctuation of an output format, unless it has seen them kept."""
+    wants_python = thread.opened.prefill and run.bench.desk.probe.available
+    if not wants_python or phase.kind == "revise_cell" or not _NAMES_A_FORMAT.search(request_text(run)):
+        return []
+    return [
+        UserMessage(text=prompt("text_format_question")),
+        AssistantMessage(text=prompt("text_format_answer")),
+    ]
+
+
 async def as_text(run: Run, phase: Phase, thread: Thread, request: Request) -> Request:
     messages = list(request.messages)
     if phase.kind == "step":
@@ -78,7 +94,7 @@ async def as_text(run: Run, phase: Phase, thread: Thread, request: Request) -> R
     may_be_done = phase.kind == "fast" and len(messages) > 1 and not thread.faults
     return replace(
         request,
-        messages=_plain(messages),
+        messages=[*_example(run, phase, thread), *_plain(messages)],
         stop_after_code=phase.kind not in ("ask", "question"),
         prefill="" if may_be_done else thread.opened.prefill,
     )
