@@ -1,7 +1,7 @@
 // Generated from hdsp_agent/protocol by `npm run types`. Do not edit.
 
 /**
- * Schema digest: 7b19ce397323847a
+ * Schema digest: 04edc8a61894b7fa
  */
 export interface Protocol {
   from_tab: Hello | CellsRead | Saved;
@@ -305,6 +305,7 @@ export interface Hazard {
   detail: string;
   code: string;
   target: string;
+  within: string;
 }
 /**
  * What a step did to one DataFrame. A row count is None where the frame is absent or lazy.

@@ -1,12 +1,13 @@
 """Sidebar and magic under a URL prefix, with a login cookie and no token of the user's."""
 
+import time
 from contextlib import ExitStack
-from types import SimpleNamespace
 
 import pytest
 from jupyter_server.auth import passwd
 from playwright.sync_api import expect
 
+from tests.browser.jupyter import Jupyter
 from tests.browser.scenes import done, plan
 from tests.browser.tab import Tab, write_notebook
 from tests.server.client import PATIENCE_S
@@ -28,27 +29,39 @@ def behind_a_password(stack, folder, model):
         "LabApp.open_browser": False,
         "PasswordIdentityProvider.hashed_password": passwd(PASSWORD, "sha256"),
     }
-    env = private_environment(folder, **model.env())
+    env = private_environment(folder / "hub", **model.env())
     stack.enter_context(running("jupyterlab", options, port=port, cwd=folder / "hub/owner", env=env))
     return f"http://127.0.0.1:{port}/user/a%40b/"
 
 
+def start_the_server(page, url):
+    """The hub's own progress page gives up on a slow machine, so the server is asked instead."""
+    page.wait_for_url(lambda address: "/hub/login" not in address)
+    page.goto("about:blank")
+    page.request.get(url.replace("user/owner/", "hub/spawn"))
+    deadline = time.monotonic() + PATIENCE_S
+    while page.request.get(f"{url}api", max_redirects=0).status != 200:
+        assert time.monotonic() < deadline, "The user's server did not start."
+        page.wait_for_timeout(300)
+    page.goto(f"{url}lab/tree/a.ipynb")
+
+
 @pytest.fixture(params=[behind_a_hub, behind_a_password])
 def tab(request, context, model, tmp_path):
-    root = tmp_path / "hub/owner"
-    write_notebook(root / "a.ipynb", "%load_ext hdsp_agent", "%agent --plan go on")
+    site = Jupyter(tmp_path / "hub", {})  # never started: it writes JupyterLab's settings
+    site.root = site.home / "owner"
+    write_notebook(site.root / "a.ipynb", "%load_ext hdsp_agent", "%agent --plan go on")
     with ExitStack() as stack:
         url = request.param(stack, tmp_path, model)
         visit = stack.enter_context(context.browser.new_context(viewport={"width": 1400, "height": 1000}))
-        tab = Tab(visit, SimpleNamespace(root=root), "a.ipynb")
+        tab = Tab(visit, site, "a.ipynb")
         tab.page.goto(f"{url}lab/tree/a.ipynb")
         if request.param is behind_a_hub:
             tab.page.fill("input[name=username]", "owner")
         tab.page.fill("input[name=password]", PASSWORD)
         tab.page.keyboard.press("Enter")
         if request.param is behind_a_hub:
-            tab.page.wait_for_url(lambda address: "/hub/login" not in address)
-            tab.page.goto(f"{url.replace('user/owner/', 'hub/user-redirect/')}lab/tree/a.ipynb")
+            start_the_server(tab.page, url)
         tab.page.wait_for_function("window.jupyterapp", timeout=PATIENCE_S * 1000)
         yield tab.ready()
 
