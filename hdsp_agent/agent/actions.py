@@ -132,6 +132,7 @@ async def _act(doing: _Doing, intent: Intent) -> None:
 def _place_cell(doing: _Doing, intent: CellIntent) -> None:
     run, cell_id = doing.run, doing.start.cell_id or ""
     if old := intent.replaces:
+        run.bench.desk.cells_read[cell_id] = intent.code
         doing.trial.diff = unified_diff(old.source, intent.code, f"cell {cell_id}")
         run.change_cell(CellChange(op="source", cell_id=cell_id, source=intent.code, expected=old.source))
         return
@@ -192,6 +193,8 @@ async def _run_command(doing: _Doing, intent: CommandIntent) -> None:
         message = "A command would run on the Jupyter server, not on the machine of this remote kernel."
         raise AgentError("remote_kernel", message, "Run it in a cell, as `!command`.")
     env = {"HDSP_AGENT_DEVICE": run.record.start.device}
+    if run.bench.settings.cloud == "bedrock":  # only then are these a provider's keys
+        env |= dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), "")
     result = await run_command(
         intent.command, cwd=desk.workspace.cwd, env=env, timeout=intent.seconds, on_output=follow
     )

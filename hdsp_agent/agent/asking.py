@@ -1,5 +1,6 @@
 """One model request: open the thread, keep within the limits and the window, log the reply."""
 
+import asyncio
 import time
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from hdsp_agent.agent.phases import Phase
 from hdsp_agent.agent.progress import Thread
 from hdsp_agent.agent.prompts import prompt
 from hdsp_agent.agent.run import Live, Run
+from hdsp_agent.llm.cost import estimate_cost
 from hdsp_agent.llm.model import Model, ModelError, Progress, Reply, Request
 from hdsp_agent.protocol.events import MessageAdded, RequestMade, ThreadOpened
 from hdsp_agent.protocol.messages import UserMessage
@@ -78,18 +80,29 @@ async def _request(run: Run, phase: Phase, thread: Thread, model: Model) -> Repl
     return reply
 
 
+async def _check_limits(run: Run, phase: Phase, thread: Thread, model: Model) -> None:
+    tokens = min(compaction.tokens(thread), model.context_window)
+    # Later requests are mostly read from the cache, so the last one's cost is the better guess.
+    is_first = len(thread.messages) == 1
+    cost = (
+        await asyncio.to_thread(estimate_cost, model.name, tokens, 0, run.bench.settings) if is_first else 0
+    )
+    limits.check(run, phase, tokens, cost or 0)
+
+
 async def ask(run: Run, phase: Phase) -> tuple[Thread, Reply]:
     model = await run.bench.models.get(phase.role)
     overflows = 0
     while True:
         thread = await _open(run, phase, model)
         if run.record.unheard:
-            words = UserMessage(text="\n".join(run.record.unheard))
+            mask, typed = run.bench.desk.masker.mask, run.record.decisions
+            words = UserMessage(text="\n".join(w if w in typed else mask(w) for w in run.record.unheard))
             run.emit(MessageAdded(thread=thread.name, message=words, mark="heard"))
-        limits.check(run, phase, min(compaction.tokens(thread), model.context_window))
+        await _check_limits(run, phase, thread, model)
         if compaction.is_due(thread, model.context_window):
             await compaction.compact(run, thread, may_ask=True)
-            limits.check(run, phase, compaction.tokens(thread))
+            await _check_limits(run, phase, thread, model)
         try:
             return thread, await _request(run, phase, thread, model)
         except ModelError as error:

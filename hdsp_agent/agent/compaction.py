@@ -1,5 +1,6 @@
 """Shrinks a thread that nears the model's window."""
 
+import json
 import time
 
 from hdsp_agent.agent.progress import Thread
@@ -14,6 +15,7 @@ NEAR = 0.8
 IMAGE_CHARACTERS = 4000
 WORTH_A_REQUEST = 4000
 KEPT_TURNS = 3
+SHORTEST = 150
 NOTES = "\n\nNotes on the work so far, whose turns were dropped to save room:\n"
 
 
@@ -40,20 +42,36 @@ def is_due(thread: Thread, window: int) -> bool:
 
 def _plain(message: Message, limit: int) -> Message:
     """Signed reasoning is bound to the history that is being dropped, so it goes too."""
-    if isinstance(message, AssistantMessage):
-        return message.model_copy(update={"native": None, "text": clip(message.text, limit)})
-    return message.model_copy(update={"images": [], "text": clip(message.text, limit)})
+    if not isinstance(message, AssistantMessage):
+        return message.model_copy(update={"images": [], "text": clip(message.text, limit)})
+    calls = [
+        call.model_copy(update={"arguments": json.dumps({"shortened": clip(call.arguments, limit)})})
+        if len(call.arguments) > limit
+        else call
+        for call in message.calls
+    ]
+    return message.model_copy(update={"native": None, "text": clip(message.text, limit), "calls": calls})
+
+
+def _fitted(turn: list[Message], budget: int) -> list[Message]:
+    """Long messages give way first, so that short ones stay whole."""
+    limit = budget
+    while size(kept := [_plain(message, limit) for message in turn]) > budget and limit > SHORTEST:
+        limit = limit * 4 // 5
+    return kept
 
 
 def _last_turns(messages: list[Message], budget: int) -> list[Message]:
-    """Whole turns from the end, so that no call is parted from its result."""
+    """Whole turns, so that no call is parted from its result. The newest has first claim on the room,
+    since the model has not seen its results yet."""
     starts = [index for index, message in enumerate(messages) if isinstance(message, AssistantMessage)]
-    for start in starts[-KEPT_TURNS:]:
-        tail = messages[start:]
-        kept = [_plain(message, max(budget // len(tail), 200)) for message in tail]
-        if size(kept) <= budget:
-            return kept
-    return []
+    kept: list[Message] = []
+    for start in reversed(starts[-KEPT_TURNS:]):
+        turn = _fitted(messages[start : len(messages) - len(kept)], budget - size(kept))
+        if kept and size(kept) + size(turn) > budget:
+            break
+        kept = turn + kept
+    return kept
 
 
 async def _model_notes(run: Run, thread: Thread, transcript: str) -> str:
@@ -76,7 +94,7 @@ async def compact(run: Run, thread: Thread, *, may_ask: bool) -> None:
     run.show_status("Compacting the conversation")
     room = size(thread.messages) // 2
     opening, _, earlier_notes = thread.messages[0].text.partition(NOTES)
-    tail = _last_turns(thread.messages, room // 3)
+    tail = _last_turns(thread.messages, room * 3 // 5)
     dropped = thread.messages[1 : len(thread.messages) - len(tail)]
     calls = [
         one_line(f"{call.name} {call.arguments}", 100)

@@ -202,7 +202,7 @@ def _(event: ev.Chose, record: Record) -> None:
     if event.text:
         _hear(record, event.text, f"The user says: {event.text}")
     if pause.reason == "limit":
-        record.budget.granted_until = record.budget.usage.requests + EXTRA_ITERATIONS
+        record.budget.granted_until[pause.permit] = record.budget.usage.requests + EXTRA_ITERATIONS
     permits = {hazard.permit for hazard in pause.hazards} | {pause.permit} - {""}
     if event.choice == "decline":
         record.permits.declined |= permits

@@ -5,13 +5,14 @@ import contextlib
 import glob
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import get_args
 
 from hdsp_agent.agent.actions import code_of
-from hdsp_agent.agent.analysis import command_hazards, hazards_of_cells, read_code, read_command
+from hdsp_agent.agent.analysis import code_hazards, command_hazards, read_code, read_command, relevant_cells
 from hdsp_agent.agent.gate import code_risk
 from hdsp_agent.agent.prechecks import facts_of
 from hdsp_agent.agent.progress import Thread
@@ -26,7 +27,9 @@ from hdsp_agent.tools.writing import UNASKED_SECONDS, CellIntent, CommandIntent,
 from hdsp_agent.workspace.files import PendingWrite
 
 BURST = 3
-EARLIER_CELLS = 30
+_SCRIPT = re.compile(
+    r"""(?:\b(?:python[\d.]*|bash|sh|source)|%run)\s+(?:-\S+\s+)*["']?([^\s"']+\.(?:py|sh))\b"""
+)
 _DESTRUCTIVE = ("delete_data", "overwrite_data", "delete_cell", "sql", "git")
 
 
@@ -58,24 +61,51 @@ def user_files(run: Run) -> Callable[[str], bool]:
     return is_user_file
 
 
+async def users_cells(run: Run) -> list[str]:
+    """They hold paths, aliases and functions that the agent's code may use."""
+    if run.users_cells[0] != run.record.gate:
+        ours = {action.start.cell_id for action in run.record.actions.values() if not action.start.previous}
+        cells = [cell for cell in await run.bench.notebook.cells() if cell.id not in ours]
+        run.users_cells = run.record.gate, [cell.source for cell in cells if cell.cell_type == "code"]
+    return run.users_cells[1]
+
+
+def _in_own_scripts(run: Run, code: str, is_user_file: Callable[[str], bool]) -> list[Hazard]:
+    """Writing a script is harmless, so what it does is judged when it is run."""
+    written, found = run.record.file_fates(), []
+    for path in dict.fromkeys(map(os.path.normpath, _SCRIPT.findall(code))):
+        with contextlib.suppress(AgentError, OSError):
+            if path in written:
+                text = run.bench.desk.workspace.resolve(path).read_text(encoding="utf-8", errors="replace")
+                language = "python" if path.endswith(".py") else "sh"
+                found += code_hazards(text, is_user_file=is_user_file, language=language)
+    return found
+
+
 async def hazards_in(run: Run, intent: Intent) -> list[Hazard]:
-    is_user_file = user_files(run)
-    if isinstance(intent, CommandIntent):
-        return await asyncio.to_thread(command_hazards, intent.command, is_user_file=is_user_file)
     if isinstance(intent, PendingWrite):
         return []
-    if intent.replaces and not intent.code.strip():
+    if isinstance(intent, CellIntent) and intent.replaces and not intent.code.strip():
         cell = intent.replaces
         return [Hazard(kind="delete_cell", detail="Empties a cell", code=cell.source, target=cell.id)]
-    if not intent.runs:
+    if isinstance(intent, CellIntent) and not intent.runs:
         return []
-    # Earlier cells hold the imports and the paths that this one uses.
-    cells = [a.start.code for a in run.record.standing() if a.start.kind == "cell"][-EARLIER_CELLS:]
-    language = run.bench.executor.language
-    found = await asyncio.to_thread(
-        hazards_of_cells, [*cells, intent.code], is_user_file=is_user_file, language=language
-    )
-    return found[-1]
+    code, language = code_of(intent), run.bench.executor.language
+    earlier = [
+        *await users_cells(run),
+        *(a.start.code for a in run.record.standing() if a.start.kind == "cell"),
+    ]
+
+    def read() -> list[Hazard]:
+        is_user_file = user_files(run)
+        if isinstance(intent, CommandIntent):
+            found = command_hazards(code, is_user_file=is_user_file)
+        else:
+            context = relevant_cells(earlier, code) if language == "python" else []
+            found = code_hazards(code, is_user_file=is_user_file, language=language, earlier=context)
+        return found + _in_own_scripts(run, code, is_user_file)
+
+    return await asyncio.to_thread(read)
 
 
 def require_permission(run: Run, hazards: list[Hazard], code: str, planned: Step | None = None) -> None:

@@ -13,8 +13,9 @@ from hdsp_agent.protocol.text import clip, one_line
 SUMMARY_BUDGET = 8000
 
 
-def plan_json(plan: Plan) -> str:
-    return plan.model_dump_json(exclude_defaults=True)
+def _plan_json(run: Run, plan: Plan) -> str:
+    """A step that replaces one of the user's cells holds that cell's text, passwords included."""
+    return run.bench.desk.masker.mask(plan.model_dump_json(exclude_defaults=True))
 
 
 def _lines(*parts: str | None) -> str:
@@ -52,7 +53,7 @@ async def for_planning(run: Run) -> str:
     return _lines(
         brief,
         _said(record),
-        f"The plan so far: {plan_json(record.plan)}",
+        f"The plan so far: {_plan_json(run, record.plan)}",
         run.bench.desk.as_data(_history(record, tried, 5000, with_code=True)),
         f"Replan, because: {record.replan_reason}",
         "Finished steps are kept and never rerun. Send only the steps that remain, and reuse no finished id.",
@@ -64,18 +65,18 @@ async def for_question(run: Run) -> str:
     assert record.plan is not None
     return _lines(
         await briefing(run),
-        f"This plan awaits approval: {plan_json(record.plan)}",
+        f"This plan awaits approval: {_plan_json(run, record.plan)}",
         f"Answer only this question about it: {record.gate_question}",
     )
 
 
 async def for_step(run: Run, step: Step) -> str:
     record, progress = run.record, run.record.progress(step.id)
-    as_data = run.bench.desk.as_data
+    as_data, mask = run.bench.desk.as_data, run.bench.desk.masker.mask
     failure = progress.failures[-1].end if progress.failures else None
     done = _history(record, record.done_steps, 2400, with_code=True)
-    later = [one_line(s.code or s.description, 120) for s in record.open_steps() if s.id != step.id][:8]
-    own = step.code or step.command
+    later = [one_line(mask(s.code or s.description), 120) for s in record.open_steps() if s.id != step.id][:8]
+    own = mask(step.code or step.command or "")
     about = f"{step.description}\n{own or request_text(run)}"
     return _lines(
         await standing_instructions(run),

@@ -3,7 +3,7 @@
 import asyncio
 
 from hdsp_agent.agent.gate import needed_modules, plan_changes, plan_from_markdown, review_plan
-from hdsp_agent.agent.guard import user_files
+from hdsp_agent.agent.guard import user_files, users_cells
 from hdsp_agent.agent.outcome import Outcome
 from hdsp_agent.agent.phases import Phase
 from hdsp_agent.agent.prechecks import facts_of, stamp_files
@@ -83,6 +83,7 @@ async def _examine(run: Run, plan: Plan) -> PlanProposed:
         finished=finished,
         tokens_left=bench.settings.max_tokens - record.budget.usage.tokens,
         language=bench.executor.language,
+        notebook=await users_cells(run),
     )
     if not record.start.replay:
         review.estimate.cost = await asyncio.to_thread(_cost, run, review.estimate)

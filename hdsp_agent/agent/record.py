@@ -23,8 +23,8 @@ class Budget:
     last_cost: float = 0
     seconds: float = 0
     planning_requests: int = 0
-    granted_until: int = 0
-    """No limit applies until this many requests have been made."""
+    granted_until: dict[str, int] = field(default_factory=dict)
+    """By setting: that limit does not apply until this many requests have been made."""
 
 
 @dataclass

@@ -59,6 +59,8 @@ class Run:
         """What a model's own cell drew, by action, until the model has been shown it."""
         self.is_reviewing = False
         """An undo or a rerun is under way, after the run's end."""
+        self.users_cells: tuple[int, list[str]] = (-1, [])
+        """The notebook's own code, and the gate after which it was read."""
         self.cells_checked_at = -1
         """The gate after which the run's cells were last seen to be as it left them."""
         self._ticks = 0

@@ -180,7 +180,7 @@ async def _sum_up(run: Run) -> None:
         return run.emit(told, ReplanStarted(reason="the project is not done."))
     is_dragging = thread is not None and len(thread.messages) > MAX_SUMMARY_MESSAGES
     try:
-        may_ask = not (record.start.replay or is_dragging or limits.reached(run, phase, 0))
+        may_ask = not (record.start.replay or is_dragging or limits.reached(run, phase))
         # A model too small for tools is too small to be trusted to copy numbers.
         if may_ask and (await run.bench.models.get(phase.role)).supports_tools:
             return await take_turn(run, phase)

@@ -25,6 +25,7 @@ PROVIDER_VARIABLES = (
     "OLLAMA_API_KEY",
     "HDSP_AGENT_API_KEY",
 )
+MAX_SOCKET_FOLDER = 90
 START_SECONDS = 120
 
 
@@ -72,6 +73,9 @@ async def own_kernel(
 def _manager(kernel_name: str | None, folder: Path) -> AsyncKernelManager:
     options: dict[str, Any] = {"connection_file": str(folder / "kernel.json")}
     if kernel_name is None:
+        # A free port can be taken before the kernel binds it; a socket in a private folder cannot.
+        if os.name == "posix" and len(os.fsencode(folder)) < MAX_SOCKET_FOLDER:
+            options |= {"transport": "ipc", "ip": str(folder / "socket")}
         return AsyncKernelManager(kernel_spec_manager=_ThisPython(), **options)
     specs = KernelSpecManager()
     try:

@@ -136,7 +136,7 @@ def _run(shell: Any, arguments: Arguments) -> None:
 
 def _why_unfinished(view: RunView, *, headless: bool) -> str:
     if view.state == "reviewing":
-        return view.summary
+        return view.summary if headless else view.summary.partition("\n")[0]  # the widget shows the rest
     if not headless:
         return "The run is waiting in the sidebar. The kernel is free."
     if view.state == "awaiting_approval":

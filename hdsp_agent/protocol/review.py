@@ -19,11 +19,13 @@ class Hazard(Data):
     """The line that does it."""
     target: str = ""
     """The path, package, table or host, where the code states it."""
+    within: str = ""
+    """Where the target is not certain, a digest of the whole cell: the same line may mean another."""
 
     @property
     def permit(self) -> str:
         """Names this very action, so that once it is allowed nobody is asked about it again."""
-        return f"{self.kind}:{self.target}:{self.code.strip()}"
+        return f"{self.kind}:{self.target}{self.within}:{self.code.strip()}"
 
 
 class Finding(Data):

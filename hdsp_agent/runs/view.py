@@ -85,7 +85,7 @@ def _step(run: Run, step: Step, *, running: bool, settled: bool) -> StepView:
     is_open = not progress.finish and proposal is not None
     view = StepView(
         id=step.id,
-        description=step.description or _describe(shown),
+        description=(step.description or _describe(shown)) + (f" (role: {step.role})" if step.role else ""),
         status="running" if running or acting else "undone" if progress.undone else progress.status,
         note=step.note,
         depends_on=record.dependencies.get(step.id, []),

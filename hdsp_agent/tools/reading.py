@@ -11,6 +11,8 @@ from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.protocol.text import one_line
 from hdsp_agent.tools.tool import Desk, Observation, Tool
+from hdsp_agent.workspace.notebook_files import load_notebook
+from hdsp_agent.workspace.notebooks import cells_of
 from hdsp_agent.workspace.outline import outline
 from hdsp_agent.workspace.tables import describe_profile, is_table, profile_file
 
@@ -34,6 +36,7 @@ class SearchFiles(BaseModel):
 
 
 class ReadNotebook(BaseModel):
+    path: str | None = None
     cell_id: str | None = None
     start: int = Field(default=0, ge=0)
 
@@ -84,7 +87,12 @@ def describe_cell(cell: Cell, desk: Desk) -> str:
 
 
 async def read_notebook(args: ReadNotebook, desk: Desk) -> Observation:
-    cells = await desk.cells(args.cell_id)
+    if args.path:
+        cells = await asyncio.to_thread(
+            lambda: cells_of(load_notebook(desk.workspace.resolve(args.path or "")))
+        )
+    else:
+        cells = await desk.cells(args.cell_id)
     if args.cell_id is None:
         return Observation(desk.as_data(outline(cells, budget=PAGE, start=args.start)), "Read the notebook")
     cell = find_cell(cells, args.cell_id)
@@ -132,7 +140,7 @@ async def read_guide(args: ReadGuide, desk: Desk) -> Observation:
 
 READ_NOTEBOOK = Tool(
     "read_notebook",
-    "Outline the notebook, or read one cell with its outputs and plots.",
+    "Outline this notebook (or another, at `path`), or read one cell with its outputs and plots.",
     ReadNotebook,
     "read",
     read_notebook,

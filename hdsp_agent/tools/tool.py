@@ -19,7 +19,7 @@ from hdsp_agent.workspace.masking import Masker
 from hdsp_agent.workspace.remote_files import RemoteWorkspace
 
 SOURCE_SUFFIXES = frozenset(
-    ".py .pyi .r .jl .sql .sh .js .jsx .ts .tsx .css .md .rst .toml .cfg .ini .yaml .yml".split()  # noqa: SIM905
+    ".py .pyi .r .jl .sh .js .jsx .ts .tsx .css .toml .cfg .ini".split()  # noqa: SIM905
 )
 SOURCE_NAMES = frozenset({"Makefile", "Dockerfile", "requirements.txt"})
 _KEPT_KEYWORDS = ("type", "enum", "required")

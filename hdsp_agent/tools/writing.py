@@ -76,6 +76,11 @@ async def run_cell(args: RunCell, desk: Desk) -> Intent:
 
 async def edit_cell(args: EditCell, desk: Desk) -> CellIntent:
     cell = find_cell(await desk.cells(args.cell_id), args.cell_id)
+    if desk.masker.mask_known(cell.source) != cell.source:
+        hint = "Ask the user to take the key out of the notebook first."
+        raise AgentError(
+            "masked_secret", f"Cell {cell.id} holds a provider key, which no log may hold.", hint
+        )
     if desk.cells_read.get(cell.id, cell.source) != cell.source:
         raise AgentError("stale_cell", f"Cell {cell.id} has changed since you read it.", "Read it again.")
     code = await asyncio.to_thread(apply_edits, cell.source, args.edits)

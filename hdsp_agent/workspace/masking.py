@@ -12,6 +12,12 @@ MIN_KNOWN_LENGTH = 8
 
 _PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----)((?:[^-]++|-(?!----))*+)")
 _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<!\\))[A-Za-z0-9+/=]{32,}+")
+# A page or a search result can hold lines of a private key without its header.
+_LONE_KEY_LINE = re.compile(
+    r"""(?:^|(?<=: )|(?<=["']))(?=[^\n]{0,63}[a-z])(?=[^\n]{0,63}[A-Z])"""
+    r"[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?(?=\r?$|\\n)",
+    re.MULTILINE,
+)
 _VENDOR_KEY = re.compile(
     r"""(?:(?<![\w-])|(?<=\\n))
     (?: (?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xai-|gsk_|pypi-Ag|AIza|ya29\.)
@@ -55,7 +61,7 @@ class Masker:
     def mask(self, text: str) -> str:
         """Replace the known values, and whatever has the shape or the place of a secret."""
         text = _PRIVATE_KEY.sub(_mask_private_key, self.mask_known(text))
-        text = _VENDOR_KEY.sub(MASK, text)
+        text = _VENDOR_KEY.sub(MASK, _LONE_KEY_LINE.sub(MASK, text))
         text = _URL_PASSWORD.sub(_mask_after_prefix, text)
         text = _AUTHORIZATION.sub(_mask_after_prefix, text)
         return _ASSIGNMENT.sub(_mask_assignment, text)

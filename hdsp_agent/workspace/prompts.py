@@ -115,6 +115,8 @@ def _is_agents(output: Output) -> bool:
 
 
 def _as_markdown(cell: RawCell, requests: list[str], *, takes_its_place: bool) -> RawCell:
+    # A prompt is plain text, in which two dollar signs start no formula and `<` no tag.
+    requests = [request.replace("$", "\\$").replace("<", "&lt;") for request in requests]
     quotes = ["\n".join(f"> {line}".rstrip() for line in request.splitlines()) for request in requests]
     shown = [output.get("data", {}).get("text/markdown") for output in cell["outputs"]]
     summaries = [joined(summary).strip() for summary in shown if summary]

@@ -85,3 +85,25 @@ async def test_with_schema_sharing_no_value_reaches_any_request(agent, model, th
     assert "pay" in sent
     assert [leak for leak in ("MARKED_", "98765", '"image"') if leak in sent] == []
     assert "Look at df and people.csv" in transcript(first)
+
+
+async def test_a_private_key_is_masked_even_on_a_page_without_its_header(agent, model, folder):
+    line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" * 2
+    (folder / "conf.py").write_text(
+        f'KEY = """-----BEGIN PRIVATE KEY-----\n{line}\n-----END PRIVATE KEY-----"""\n'
+    )
+    model.script(
+        calls(call("read_file", path="conf.py", start_line=2), call("search_files", pattern="MII")), done()
+    )
+    await agent.ask(mode="ask")
+    assert line not in json.dumps(model.requests)
+
+
+async def test_another_notebook_can_be_read(agent, model, folder):
+    cells = [{"cell_type": "markdown", "metadata": {}, "source": "THE OTHER ONE"}]
+    (folder / "b.ipynb").write_text(
+        json.dumps({"nbformat": 4, "nbformat_minor": 4, "metadata": {}, "cells": cells})
+    )
+    model.script(call("read_notebook", path="b.ipynb"), done())
+    await agent.ask(mode="ask")
+    assert "THE OTHER ONE" in last_words(model.requests[1])

@@ -224,3 +224,25 @@ async def test_secrets_reach_no_model_and_keys_reach_no_log_or_notebook(agent, m
         agent.view.model_dump_json(),
     ]:
         assert model.key not in text
+
+
+async def test_a_first_request_over_the_cost_cap_is_never_sent(agent, model):
+    settings = {"prices": {"compatible:scripted": {"input": 10_000, "output": 0}}, "max_cost": 0.01}
+    assert (await agent.ask(mode="fast", settings=settings)).status == "limit_reached"
+    assert model.requests == []
+
+
+async def test_more_iterations_do_not_lift_the_token_cap(agent, model):
+    model.script(*[cell("1").but(usage=(10, 600_000))] * 9)
+    await agent.ask(mode="fast", settings={"max_iterations": 1, "max_tokens": 1_000_000})
+    result = await agent.choose("continue")
+    assert (result.iterations, "tokens" in result.summary) == (2, True)
+
+
+async def test_compaction_keeps_results_that_the_model_has_not_seen(agent, model, folder):
+    for n in range(25):
+        (folder / f"{n}.txt").write_text(f"START-{n}\n" + "some text\n" * 500)
+    model.script(calls(*(call("read_file", path=f"{n}.txt") for n in range(25))), say("Read."))
+    await agent.ask(mode="ask", settings={"context_window": 32_000})
+    assert all(f"START-{n}" in json.dumps(model.requests[1]) for n in range(25))
+    assert model.sizes[1] < 25 * 5000 / 2

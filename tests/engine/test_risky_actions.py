@@ -1,5 +1,6 @@
 """Risky actions wait for a person, in every mode and despite `--yes`."""
 
+import nbformat
 import pytest
 
 from tests.support.agent import cell, done, last_words, plan, step
@@ -128,3 +129,33 @@ async def test_a_check_is_read_for_risky_actions_too(agent, model, data):
     model.script(plan(step("a", "import os"), step("b", "b = 1", "os.remove('data/only.csv') is None")))
     assert (await agent.ask(yes=True)).status == "paused"
     assert (agent.view.plan.risk, data.exists()) == ("high", True)
+
+
+@pytest.mark.parametrize("code", ["open(RAW, 'w').write('')", "wipe('data')", "reset()"])
+async def test_names_are_followed_into_the_users_own_cells(agent, model, data, code):
+    mine = "from shutil import rmtree as wipe\nRAW = 'data/only.csv'\ndef reset():\n    wipe('data')"
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(mine)]), "work.ipynb")
+    await agent.user_runs(mine)
+    model.script(cell(code), plan(step("a", code)), done())
+    assert (await agent.ask(mode="fast")).status == "paused"
+    assert data.read_text() == "a\n1\n"
+
+    await agent.ask()
+    assert agent.view.plan.risk == "high"
+    assert (await agent.approve()).status == "completed"
+
+
+async def test_allowing_one_unknown_target_allows_no_other(agent, model, data, folder):
+    (folder / "cache").mkdir()
+    await agent.user_runs("import shutil\nwhere = {'cache': 'cache', 'raw': 'data'}")
+    model.script(*(cell(f"p = where[{name!r}]\nshutil.rmtree(p)") for name in ("cache", "raw")))
+    await agent.ask(mode="fast")
+    assert (await agent.choose("allow")).status == "paused"
+    assert data.exists()
+
+
+@pytest.mark.parametrize("start", [call("run_command", command="python3 -u tidy.py"), cell("%run tidy.py")])
+async def test_a_script_that_the_run_wrote_is_read_before_it_runs(agent, model, data, start):
+    model.script(call("write_file", path="tidy.py", content=DELETE), start)
+    assert (await agent.ask(mode="fast")).status == "paused"
+    assert data.exists()

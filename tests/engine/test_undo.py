@@ -196,3 +196,25 @@ async def test_rebuilt_variables_can_be_undone(agent, model):
     await agent.choose("rebuild")
     await agent.send("undo")
     assert await agent.user_runs("'x' in globals()") == "False"
+
+
+async def test_a_cell_can_be_edited_twice_but_not_if_it_holds_a_provider_key(agent, model):
+    await with_notebook(agent, model, "x = 1", f"key = {model.key!r}\ny = 1")
+    model.script(
+        call("read_notebook", cell_id="u0"),
+        call("edit_cell", cell_id="u0", edits=edit("x = 1", "x = 2")),
+        call("edit_cell", cell_id="u0", edits=edit("x = 2", "x = 3")),
+        call("edit_cell", cell_id="u1", edits=edit("y = 1", "y = 2")),
+        done(),
+    )
+    await agent.ask(mode="fast")
+    assert agent.sources[0] == "x = 3"
+    assert "provider key" in last_words(model.requests[4])
+
+
+async def test_fixing_a_cell_does_not_send_its_password(agent, model):
+    await with_notebook(agent, model, "url = 'postgresql://app:S3cretPw99@db/x'\n1 / 0")
+    model.script(call("edit_cell", cell_id="u0", edits=edit("1 / 0", "2 / 0")), done())
+    await agent.ask("", yes=True, focus={"intent": "fix", "cell_id": "u0"})
+    assert len(model.requests) == 2
+    assert "S3cretPw99" not in str(model.requests)

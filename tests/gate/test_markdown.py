@@ -155,6 +155,7 @@ step_fields = {
     "files": st.lists(texts, max_size=2),
     "expected": texts,
     "note": texts,
+    "role": st.none() | st.sampled_from(["ask", "my-role"]),
     "cell_id": st.none() | texts,
     "checks": st.lists(checks, max_size=2),
 }

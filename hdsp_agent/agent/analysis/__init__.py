@@ -4,7 +4,7 @@ Imports `protocol` and IPython's syntax transformer. It is a seat belt against s
 """
 
 from hdsp_agent.agent.analysis.facts import CodeFacts, read_code, read_command
-from hdsp_agent.agent.analysis.hazards import code_hazards, command_hazards, hazards_of_cells
+from hdsp_agent.agent.analysis.hazards import code_hazards, command_hazards, hazards_of_cells, relevant_cells
 from hdsp_agent.agent.analysis.modules import package_for, usual_import
 
 __all__ = [
@@ -15,5 +15,6 @@ __all__ = [
     "package_for",
     "read_code",
     "read_command",
+    "relevant_cells",
     "usual_import",
 ]

@@ -4,12 +4,14 @@
 exists and that the run did not make. These functions block only as long as it does.
 """
 
+import hashlib
 import os.path
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from hdsp_agent.agent.analysis.effects import REMOTE, SCRATCH, UNKNOWN, Effect, Effects
+from hdsp_agent.agent.analysis.facts import read_code
 from hdsp_agent.agent.analysis.python import PythonReader
 from hdsp_agent.protocol.review import Hazard, HazardKind
 
@@ -21,20 +23,33 @@ def code_hazards(
     code: str, *, is_user_file: IsUserFile, language: str = "python", earlier: Iterable[str] = ()
 ) -> list[Hazard]:
     """`earlier` holds the cells that ran before, whose constants, imports and functions are followed."""
-    return _judge([*_effects_of_cells([*earlier, code], language)][-1], is_user_file)
+    return _judge([*_effects_of_cells([*earlier, code], language)][-1], is_user_file, code)
 
 
 def hazards_of_cells(
     cells: Iterable[str], *, is_user_file: IsUserFile, language: str = "python"
 ) -> list[list[Hazard]]:
     """`code_hazards` of each cell with those before it as `earlier`, in one pass."""
-    return [_judge(effects, is_user_file) for effects in _effects_of_cells(cells, language)]
+    cells = list(cells)
+    found = zip(_effects_of_cells(cells, language), cells, strict=True)
+    return [_judge(effects, is_user_file, code) for effects, code in found]
+
+
+def relevant_cells(earlier: Sequence[str], code: str) -> list[str]:
+    """Those earlier cells that `code` takes a name from, however indirectly, or that change the folder."""
+    wanted, kept = set(read_code(code).uses), []
+    for cell in reversed(earlier):
+        facts = read_code(cell)
+        if facts.defines & wanted or facts.opaque or "chdir" in cell or "%cd" in cell:
+            kept.append(cell)
+            wanted |= facts.uses
+    return kept[::-1]
 
 
 def command_hazards(command: str, *, is_user_file: IsUserFile) -> list[Hazard]:
     effects = Effects()
     PythonReader(effects).escapes.read_shell(command)
-    return _judge(effects.found, is_user_file)
+    return _judge(effects.found, is_user_file, command)
 
 
 def _effects_of_cells(cells: Iterable[str], language: str) -> Iterator[list[Effect]]:
@@ -51,7 +66,7 @@ def _effects_of_cells(cells: Iterable[str], language: str) -> Iterator[list[Effe
         yield effects.found
 
 
-def _judge(effects: list[Effect], is_user_file: IsUserFile) -> list[Hazard]:
+def _judge(effects: list[Effect], is_user_file: IsUserFile, code: str) -> list[Hazard]:
     def exists(path: str) -> bool:
         return is_user_file(os.path.expanduser(_as_glob(path.replace("\0", UNKNOWN))))
 
@@ -63,6 +78,8 @@ def _judge(effects: list[Effect], is_user_file: IsUserFile) -> list[Hazard]:
             hazard = Hazard(
                 kind=kind, detail=_as_glob(detail), code=effect.code[:MAX_CODE_SHOWN], target=target
             )
+            if not target or "*" in target:
+                hazard.within = hashlib.sha256(code.encode(errors="replace")).hexdigest()[:16]
             hazards.setdefault((kind, target, effect.code), hazard)
     return list(hazards.values())
 

@@ -10,6 +10,7 @@ STEP_PARTS = {
     "dependencies": ("depends_on",),
     "files": ("files",),
     "the cell that it replaces": ("cell_id",),
+    "role": ("role",),
     "type": ("type",),
     "wording": ("description", "expected"),
     "note": ("note",),

@@ -1,9 +1,9 @@
 """Runs every check of the gate over a plan."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 
-from hdsp_agent.agent.analysis import CodeFacts, command_hazards, hazards_of_cells
+from hdsp_agent.agent.analysis import CodeFacts, command_hazards, hazards_of_cells, relevant_cells
 from hdsp_agent.agent.gate.files import FILE_STEPS, declared_hazards, file_findings
 from hdsp_agent.agent.gate.order import dependency_findings, run_order
 from hdsp_agent.agent.gate.proof import check_findings
@@ -41,11 +41,12 @@ def review_plan(
     finished: Collection[str] = (),
     tokens_left: int | None = None,
     language: str = "python",
+    notebook: Sequence[str] = (),
 ) -> PlanReview:
     """Findings come worst first. Blocks while it parses the steps and calls `is_user_file`."""
     language, finished = language.lower(), set(finished)
     steps = [step for step in run_order(plan) if step.id not in finished]
-    hazards = _hazards(plan, finished, cache(is_user_file), language)
+    hazards = _hazards(plan, finished, cache(is_user_file), language, notebook)
     estimate = _estimate(plan, steps)
 
     findings = [*dependency_findings(plan, finished), *file_findings(steps)]
@@ -75,15 +76,19 @@ def review_plan(
 
 
 def _hazards(
-    plan: Plan, finished: set[str], is_user_file: Callable[[str], bool], language: str
+    plan: Plan,
+    finished: set[str],
+    is_user_file: Callable[[str], bool],
+    language: str,
+    notebook: Sequence[str],
 ) -> dict[str, list[Hazard]]:
     # Finished steps are read too, for the paths and imports that later steps rely on.
     steps = run_order(plan)
-    in_code = hazards_of_cells(
-        [code for step in steps for code in (step.code or "", step.asserts)],
-        is_user_file=is_user_file,
-        language=language,
-    )
+    codes = [code for step in steps for code in (step.code or "", step.asserts)]
+    earlier = relevant_cells(notebook, "\n".join(codes)) if notebook and language == "python" else []
+    in_code = hazards_of_cells([*earlier, *codes], is_user_file=is_user_file, language=language)[
+        len(earlier) :
+    ]
     hazards: dict[str, list[Hazard]] = {}
     for step, found, in_checks in zip(steps, in_code[::2], in_code[1::2], strict=True):
         if step.id not in finished:

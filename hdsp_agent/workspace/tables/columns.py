@@ -10,6 +10,7 @@ from hdsp_agent.workspace.tables.expression import SERIES
 from hdsp_agent.workspace.tables.profile import MAX_CATEGORIES, Column, ColumnType, Note
 from hdsp_agent.workspace.tables.tally import Tally
 
+VERSION_NAME = re.compile(r"(?i)version|release|section|chapter|\bver\b")
 CODE_NAME = re.compile(
     r"(?i:(?:\b|_)(?:id|code|zip|sku|phone|tel|isbn|fips|account)(?:\b|_))|[a-z](?:Id|ID|Code)$"
 )
@@ -134,6 +135,12 @@ def _why_code(reading: Reading) -> str:
             return "a number would lose digits"
         if longest > EXACT_IN_A_FLOAT and reading.markers:
             return "a number would lose digits"
+    # Versions and section numbers: 1.1 and 1.10 are two things, but one number.
+    distinct = set(values)
+    if any(
+        re.fullmatch(r"\d+\.[1-9]0", value) and value[:-1] in distinct for value in values
+    ) and VERSION_NAME.search(reading.name):
+        return "as numbers, versions such as 1.1 and 1.10 would be the same"
     is_named_so = CODE_NAME.search(reading.name) and all(map(numbers.is_number, values))
     return "these look like codes" if is_named_so and any(map(CODE_SHAPE.match, values)) else ""
 
