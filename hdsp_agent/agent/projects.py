@@ -12,7 +12,6 @@ from hdsp_agent.agent.record import Record
 from hdsp_agent.agent.run import Run
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.text import one_line
-from hdsp_agent.tools.tool import SOURCE_NAMES, SOURCE_SUFFIXES
 from hdsp_agent.workspace.command_report import describe_command
 from hdsp_agent.workspace.files import Workspace
 from hdsp_agent.workspace.shell import run_command
@@ -22,6 +21,7 @@ MAX_READ = 200_000
 MAX_LISTED = 10
 
 _DEPENDENCIES = ("pyproject.toml", "requirements.txt", "environment.yml")
+_WRITTEN = ("", ".py", ".md", ".rst", ".txt", ".toml", ".cfg", ".yml", ".yaml", ".sql", ".sh", ".html")
 _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 _ASSERTS = re.compile(r"^[^#\n]*(?:\bassert(?! True\b)|\braises\()", re.MULTILINE)
@@ -47,7 +47,7 @@ def _is_test(path: str) -> bool:
 def _texts(workspace: Workspace, paths: list[str]) -> dict[str, str]:
     texts = {}
     for path in map(PurePath, paths):
-        if path.suffix.lower() in SOURCE_SUFFIXES or path.name in SOURCE_NAMES:
+        if path.suffix.lower() in _WRITTEN:
             with contextlib.suppress(AgentError, OSError), workspace.resolve(str(path)).open("rb") as file:
                 texts[path.as_posix()] = file.read(MAX_READ).decode(errors="replace")
     return texts

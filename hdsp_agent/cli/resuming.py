@@ -2,11 +2,13 @@
 
 import re
 from argparse import Namespace
+from typing import get_args
 
 from hdsp_agent.agent.analysis import read_code
 from hdsp_agent.agent.progress import Action
 from hdsp_agent.agent.record import Record
 from hdsp_agent.protocol.commands import Choice, Command
+from hdsp_agent.protocol.review import HazardKind
 
 # Any other module may send, store or start something that no file shows.
 _QUIET_MODULES = frozenset(
@@ -41,7 +43,8 @@ def _in_a_new_kernel(record: Record, *, yes: bool) -> Choice | None:
     if "rebuild" not in pause.choices:
         return "retry"  # no cell had finished, so there is nothing to ask about
     were_quiet = all(_only_made_variables(action) for action in cells if action.succeeded)
-    return "rebuild" if yes and were_quiet and not (record.permits.granted or record.permits.kinds) else None
+    allowed = {permit.partition(":")[0] for permit in record.permits.granted} | record.permits.kinds
+    return "rebuild" if yes and were_quiet and allowed.isdisjoint(get_args(HazardKind)) else None
 
 
 class Resumer:
