@@ -200,3 +200,8 @@ def test_a_spreadsheet_month_is_read_with_its_assumption(column):
 def test_amounts_are_not_taken_for_day_numbers(column):
     profile, found = column(["45000", "46000", "47000"], "sales to date")
     assert (found, profile.notes) == ([45000, 46000, 47000], [])
+
+
+def test_versions_that_would_merge_as_numbers_stay_text(column):
+    assert column(["1.1", "1.10", "1.2"], "version")[1] == ["1.1", "1.10", "1.2"]
+    assert column(["1.1", "1.10", "1.2"], "price")[1] == [1.1, 1.1, 1.2]
