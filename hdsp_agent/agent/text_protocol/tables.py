@@ -15,7 +15,7 @@ from hdsp_agent.workspace.tables.profile import Column
 
 LOAD = "load"
 MAX_COLUMNS = 40
-MAX_DESCRIBED = 8
+MAX_DESCRIBED = 10
 _NAMES = ("df", "data", *(f"df{number}" for number in range(2, 99)))
 _AMBIGUITY = re.compile(r"(^|: )ambiguous\b")
 
@@ -98,12 +98,13 @@ def _detail(column: Column, *, share_values: bool) -> str:
 
 
 def describe_columns(table: Table, request: str, *, share_values: bool) -> str:
-    """Those that the request may concern in detail, the rest by name: each token is read slowly."""
+    """Each token is read slowly, so a wide table has detail only where the request may concern it."""
     asked, columns = words(request), table.profile.columns
-    scores = {c.name: _relevance(c, request, asked, share_values=share_values) for c in columns}
-    ranked = sorted(columns, key=lambda column: -scores[column.name])
-    likely = [column for column in ranked if scores[column.name] >= 0.5] or ranked
-    described = likely[:MAX_DESCRIBED]
+    ranked = described = columns
+    if len(columns) > MAX_DESCRIBED:
+        scores = {c.name: _relevance(c, request, asked, share_values=share_values) for c in columns}
+        ranked = sorted(columns, key=lambda column: -scores[column.name])
+        described = ([column for column in ranked if scores[column.name] >= 0.5] or ranked)[:MAX_DESCRIBED]
     others = [repr(column.name) for column in ranked[len(described) : MAX_COLUMNS]]
     lines = [f"Columns of {table.name}:", *(_detail(c, share_values=share_values) for c in described)]
     more = f" and {len(columns) - MAX_COLUMNS:,} more" if len(columns) > MAX_COLUMNS else ""
