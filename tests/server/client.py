@@ -103,9 +103,7 @@ class Client:
 
     async def socket(self, route):
         request = self.http.build_request("GET", route)
-        headers = {
-            k: v for k, v in request.headers.items() if k in ("authorization", "cookie", "x-xsrftoken")
-        }
+        headers = {k: v for k, v in request.headers.items() if k in ("authorization", "cookie")}
         url = str(request.url).replace("http", "ws", 1)
         self._sockets.append(await websocket_connect(HTTPRequest(url, headers=headers)))
         return self._sockets[-1]

@@ -13,10 +13,15 @@ import psutil
 from tests.server.client import PATIENCE_S
 
 
+def _reserved_port():
+    """Left in TIME_WAIT: for a minute the system hands it to nobody, but a server that names it may bind."""
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()):
+        server.accept()[0].close()
+        return server.getsockname()[1]
+
+
 def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in sockets]
+    return [_reserved_port() for _ in range(count)]
 
 
 def private_environment(home, **more):

@@ -3,7 +3,6 @@
 import contextlib
 import importlib.metadata
 import os
-import secrets
 import subprocess
 import sys
 
@@ -11,12 +10,10 @@ import pytest
 from jupyter_server.auth import passwd
 
 from tests.server.client import Client, eventually, statuses
-from tests.server.processes import free_ports, private_environment, running
+from tests.server.hub import PASSWORD, running_hub
 from tests.server.stacks import installed
 from tests.server.walking import ROUTES, assert_every_route_needs_a_login
 from tests.support.agent import done, plan, step
-
-PASSWORD = secrets.token_hex(8)
 
 
 @pytest.fixture
@@ -75,29 +72,8 @@ async def test_sidebar_and_magic_work_with_a_password_and_no_token(client, model
 
 @pytest.fixture
 def hub(model, tmp_path):
-    stack, home = installed("hub"), tmp_path / "hub"
-    home.mkdir()
-    public, internal, proxy = (f"http://127.0.0.1:{port}" for port in free_ports(3))
-    env = private_environment(home, PYTHONPATH=str(stack))
-    (home / "jupyterhub_config.py").write_text(f"""
-c.JupyterHub.bind_url = "{public}/campus/"
-c.JupyterHub.hub_bind_url = "{internal}/campus/"
-c.ConfigurableHTTPProxy.api_url = {proxy!r}
-c.ConfigurableHTTPProxy.command = {[sys.executable, str(stack / "bin/configurable-http-proxy")]!r}
-c.JupyterHub.authenticator_class = "dummy"
-c.DummyAuthenticator.password = {PASSWORD!r}
-c.Authenticator.allow_all = True
-c.JupyterHub.spawner_class = "simple"
-c.SimpleLocalProcessSpawner.home_dir_template = {str(home / "{username}")!r}
-c.Spawner.ip = "127.0.0.1"
-c.Spawner.cmd = {[sys.executable, "-m", "jupyterhub.singleuser"]!r}
-c.Spawner.args = ["--allow-root", "--ServerApp.jpserver_extensions=hdsp_agent=True"]
-c.Spawner.http_timeout = 90
-c.Spawner.environment = {env | model.env()!r}
-c.Spawner.environment["HDSP_AGENT_MAX_COST"] = lambda it: "lots" if it.user.name == "broken" else "1"
-""")
-    with running("jupyterhub", {}, port=int(internal.rpartition(":")[2]), cwd=home, env=env):
-        yield f"{public}/campus/"
+    with running_hub(tmp_path, model) as address:
+        yield address
 
 
 @contextlib.asynccontextmanager
