@@ -16,9 +16,11 @@ demo: model
 lab: model
 	$(BIN)/jupyter lab --ServerApp.root_dir=notebooks notebooks/tour.ipynb
 
+# Playwright runs an event loop of its own, so the browser tests cannot share a process with async ones.
 test: lint .venv/.local
 	bash scripts/install_test_programs.sh
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m "not browser"
+	$(BIN)/pytest -n 2 --dist loadfile -m browser
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -27,6 +27,8 @@ from hdsp_agent.workspace.history import Checkpoint
 from hdsp_agent.workspace.shell import run_command
 from hdsp_agent.workspace.validate import validate_files
 
+MAX_FILE_DIFFS = 5
+
 Claim = Callable[[list[FileChange], bool], list[FileChange]]
 """Picks an action's own changes, given whether it went well, when several commands run at once."""
 
@@ -192,9 +194,7 @@ async def _run_command(doing: _Doing, intent: CommandIntent) -> None:
     if desk.remote:
         message = "A command would run on the Jupyter server, not on the machine of this remote kernel."
         raise AgentError("remote_kernel", message, "Run it in a cell, as `!command`.")
-    env = {"HDSP_AGENT_DEVICE": run.record.start.device}
-    if run.bench.settings.cloud == "bedrock":  # only then are these a provider's keys
-        env |= dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), "")
+    env = run.command_environment()
     result = await run_command(
         intent.command, cwd=desk.workspace.cwd, env=env, timeout=intent.seconds, on_output=follow
     )
@@ -229,6 +229,10 @@ async def _verify(doing: _Doing) -> None:
     trial.checks = await proof.judge(run, doing.checks, asserted, files, trial.output, drew=trial.drew)
     if doing.start.kind == "cell" and doing.start.call_id:
         trial.checks += proof.only_looks(doing.step, doing.start.code, trial.files or [])
+    modified = [c for c in trial.files or [] if c.kind == "modified" and doing.start.kind != "file"]
+    for change in modified[:MAX_FILE_DIFFS]:
+        if diff := await asyncio.to_thread(run.bench.history.diff, change):
+            trial.file_diffs[change.path] = diff
     if written := [change.path for change in trial.files or [] if change.kind != "deleted"]:
         for result in await validate_files(run.bench.desk.workspace, written):
             if result.label.endswith(" parses"):

@@ -85,7 +85,9 @@ async def _examine(run: Run, plan: Plan) -> PlanProposed:
         language=bench.executor.language,
         notebook=await users_cells(run),
     )
-    if not record.start.replay:
+    if record.start.replay:
+        review.estimate = Estimate(cost=0)
+    else:
         review.estimate.cost = await asyncio.to_thread(_cost, run, review.estimate)
     facts = await asyncio.to_thread(lambda: [facts_of(step) for step in waiting])
     relied: set[str] = set()

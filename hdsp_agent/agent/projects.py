@@ -94,9 +94,7 @@ async def _test_failures(run: Run, tests: list[str]) -> str:
     desk = run.bench.desk
     run.show_status("Running the project's tests")
     paths = [os.path.join(".", path) for path in tests]
-    env = {"PYTHONDONTWRITEBYTECODE": "1", "HDSP_AGENT_DEVICE": run.record.start.device}
-    if run.bench.settings.cloud == "bedrock":  # only then are these a provider's keys
-        env |= dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), "")
+    env = {"PYTHONDONTWRITEBYTECODE": "1", **run.command_environment()}
     result = await run_command(
         [await _python(run), "-m", "pytest", "-q", "-p", "no:cacheprovider", *paths],
         cwd=desk.workspace.cwd,

@@ -22,6 +22,7 @@ class Trial:
     """The output as a model may see it."""
     drew: bool = False
     diff: str = ""
+    file_diffs: dict[str, str] = field(default_factory=dict)
     checks: list[CheckResult] = field(default_factory=list)
     lint: list[CheckResult] = field(default_factory=list)
     data_changes: list[DataChange] = field(default_factory=list)
@@ -62,6 +63,7 @@ def conclude(run: Run, start: ActionStarted, trial: Trial, seconds: float) -> Ac
         output=clip(trial.output, MAX_OUTPUT),
         report=desk.masker.mask(_report(start, trial, share_values=desk.share_values)),
         diff=clip(trial.diff, MAX_DIFF),
+        file_diffs=trial.file_diffs,
         checks=trial.checks,
         data_changes=trial.data_changes,
         file_changes=trial.files or [],

@@ -99,6 +99,12 @@ class Run:
         self.live = Live(status=status)
         self.show()
 
+    def command_environment(self) -> dict[str, str]:
+        env = {"HDSP_AGENT_DEVICE": self.record.start.device}
+        if self.bench.settings.cloud == "bedrock":  # only then are these a provider's keys
+            env |= dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), "")
+        return env
+
     def mask_keys(self, text: str) -> str:
         return self.lent.desk.masker.mask_known(text) if self.lent else text
 

@@ -211,6 +211,8 @@ class ActionFinished(Fact):
     report: str = ""
     """What a model may be told of it: masked, and held to `share_data`."""
     diff: str = ""
+    file_diffs: dict[str, str] = {}
+    """Of the text files that a cell or a command modified."""
     checks: list[CheckResult] = []
     data_changes: list[DataChange] = []
     file_changes: list[FileChange] = []

@@ -1,5 +1,6 @@
 """Computes what every front end draws."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from hdsp_agent.agent.context import request_text
@@ -52,18 +53,22 @@ def _describe(action: Action | None) -> str:
     return verbs.get(action.start.kind, code.lstrip("# "))
 
 
-def _changes(record: Record, progress: StepProgress, *, settled: bool) -> list[ChangeView]:
-    return [
-        ChangeView(
-            id=action.id,
-            target=f"cell {action.start.cell_id}" if action.start.cell_id else action.start.code,
-            diff=action.end.diff,
-            state="rejected" if action.undone else "accepted" if action.accepted else "applied",
-            offers=offers.for_change(record, action) if settled else [],
-        )
-        for action in progress.actions
-        if action.succeeded and action.end and action.end.diff
-    ]
+def _changes(record: Record, progress: StepProgress, *, settled: bool) -> Iterator[ChangeView]:
+    for action in progress.actions:
+        if action.succeeded and action.end:
+            change = ChangeView(
+                id=action.id,
+                target=f"cell {action.start.cell_id}" if action.start.cell_id else action.start.code,
+                diff=action.end.diff,
+                state="rejected" if action.undone else "accepted" if action.accepted else "applied",
+            )
+            # What code did to a file goes only with that code, so it has no Reject of its own.
+            for path, diff in action.end.file_diffs.items():
+                yield change.model_copy(update={"target": path, "diff": diff})
+            if change.diff:
+                yield change.model_copy(
+                    update={"offers": offers.for_change(record, action) if settled else []}
+                )
 
 
 def _checks(step: Step, progress: StepProgress) -> list[CheckView]:
@@ -95,7 +100,7 @@ def _step(run: Run, step: Step, *, running: bool, settled: bool) -> StepView:
         checks=_checks(step, progress),
         data_changes=[c for a in progress.standing if a.end for c in a.end.data_changes],
         repairs=repairs(record, step.id),
-        changes=_changes(record, progress, settled=settled),
+        changes=list(_changes(record, progress, settled=settled)),
         output=run.live.output if acting else shown.end.output if shown and shown.end else "",
         seconds=sum(end.seconds for end in ends) if ends else None,
         usage=progress.usage,

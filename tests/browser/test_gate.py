@@ -94,3 +94,11 @@ def test_questions_have_clickable_answers_and_a_risky_action_pauses(open_tab, mo
 
     expect(tab.run).to_contain_text("Left alone.")
     assert (tab.folder / "penguins.csv").exists()
+
+
+def test_a_new_project_is_planned_from_its_playbook(open_tab, model):
+    model.script(plan("x = 1"))
+    tab = open_tab("pass")
+    tab.ask("a tool that averages numbers", mode="New project")
+    expect(tab.button("Approve")).to_be_visible()
+    assert "pyproject.toml" in json.dumps(model.requests[0])

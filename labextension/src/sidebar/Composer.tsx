@@ -19,7 +19,11 @@ const MODES: Record<string, { hint: string; request: Partial<RunRequest> }> = {
     request: { mode: 'plan', deep: true }
   },
   Fast: { hint: 'Acts at once, with no plan to approve', request: { mode: 'fast' } },
-  Ask: { hint: 'Only reads and answers', request: { mode: 'ask' } }
+  Ask: { hint: 'Only reads and answers', request: { mode: 'ask' } },
+  'New project': {
+    hint: "Plans a project in this notebook's folder, done only when its tests pass",
+    request: { mode: 'plan', playbook: 'project' }
+  }
 };
 
 const chosenMode = new Value('Auto');

@@ -68,7 +68,10 @@ export const StepRow = memo(function StepRow(props: Props) {
         {step.data_changes.map(change => (
           <DataDiff key={change.name} {...change} />
         ))}
-        {open && step.changes.map(each => <Change key={each.id} runId={runId} change={each} />)}
+        {open &&
+          step.changes.map(each => (
+            <Change key={`${each.id}/${each.target}`} runId={runId} change={each} />
+          ))}
         {open && <Offers runId={runId} place={`step/${step.id}`} offers={step.offers} />}
         {open && editable && !editor && (
           <StepTools runId={runId} plan={editable} step={step} canRise={canRise} />
