@@ -174,7 +174,6 @@ async def test_an_open_notebook_is_left_to_its_tab(client, model, root):
 async def test_the_server_sees_what_the_command_line_did_to_a_run(client, model, cli):
     model.script(plan(step("a", "x = 1", "x == 1")), done())
     view = await client.ask()
-    await asyncio.sleep(0.3)  # the server lets go of the run's lock just after it rests
     assert (await asyncio.to_thread(cli, "resume", view["run_id"], "--yes")).returncode == 0
     assert (await client.get(f"runs/{view['run_id']}"))["status"] == "completed"
 
