@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 RESTART_WAIT = 4.0  # Jupyter looks for dead kernels every three seconds.
 STOP_WAIT = 1.5
+STILL_IDLE_SECONDS = 0.1
 NOTICEABLE_WAIT = 0.7
 # A kernel ignores an interrupt that comes with its busy status, before the code has begun.
 INTERRUPT_DELAY = 0.05
@@ -61,6 +62,7 @@ class ClientExecutor:
         self._connection: Connection | None = None
         self._language = ""
         self._closed = False
+        self._drained: tuple[Connection, int, float] | None = None
         self._one_at_a_time = asyncio.Lock()
         self._stopping: set[asyncio.Task[None]] = set()
 
@@ -191,6 +193,8 @@ class ClientExecutor:
 
     async def _wait_for_turn(self) -> Connection:
         """Wait until the kernel has nothing queued, so that what we send next starts at once."""
+        if connection := self._still_idle():
+            return connection
         loop = asyncio.get_running_loop()
         notice = loop.call_later(NOTICEABLE_WAIT, self.on_wait, True)
         try:
@@ -199,6 +203,14 @@ class ClientExecutor:
             notice.cancel()
             if loop.time() >= notice.when():
                 self.on_wait(False)
+
+    def _still_idle(self) -> Connection | None:
+        """Asking again would double a step's round trips. If a user's cell does slip in, `reserve` tells."""
+        if self._drained is None or self._stopping or self._language != "python":
+            return None
+        connection, activity, when = self._drained
+        is_quiet = connection.other_activity == activity and time.monotonic() - when < STILL_IDLE_SECONDS
+        return connection if is_quiet and not connection.outlived else None
 
     async def _idle_connection(self) -> Connection:
         dead_since = None
@@ -246,4 +258,5 @@ class ClientExecutor:
             await connection.until(lambda: request.done or time.monotonic() > patience)  # noqa: B023
             if request.reply and request.idle and connection.other_activity == activity:
                 self._language = self._language or request.reply["language_info"]["name"].lower()
+                self._drained = connection, activity, time.monotonic()
                 return

@@ -51,6 +51,10 @@ class Probe:
         """Every name in the user's namespace, IPython's own included. Python's builtins are not."""
         return set(await self._call("names", []))
 
+    async def data_names(self) -> list[str]:
+        """The user's own variables, without modules."""
+        return list(await self._call("data_names", []))
+
     async def overview(self, prompt: str, *, share_values: bool, budget: int = 1500) -> str:
         """The variables that matter, the last error and library versions, in `budget` characters."""
         return str(await self._call("overview", "", prompt=prompt, share_values=share_values, budget=budget))

@@ -14,14 +14,13 @@ from hdsp_agent.server.host import ServerHost
 
 MAX_EACH = 300
 KERNEL_SECONDS = 1.5
-_IPYTHONS_OWN = {"In", "Out", "exit", "quit", "get_ipython", "open"}
 
 
 async def _variables(host: ServerHost, path: str) -> list[str]:
     with contextlib.suppress(TimeoutError, AgentError):  # a busy kernel just offers none
         if kernel_id := await host.kernel_id(path):
-            names = await asyncio.wait_for(Probe(await host.executor(kernel_id)).names(), KERNEL_SECONDS)
-            return sorted(name for name in names - _IPYTHONS_OWN if not name.startswith("_"))
+            names = await asyncio.wait_for(Probe(await host.executor(kernel_id)).data_names(), KERNEL_SECONDS)
+            return sorted(name for name in names if not name.startswith("_"))
     return []
 
 

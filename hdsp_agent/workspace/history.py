@@ -79,7 +79,7 @@ class FileHistory:
             if target and (is_inside(self._absolute(path), target) or self._matches(path, check.path))
         ]
         states = [(Mark.parse(steps[0].before), Mark.parse(steps[-1].after)) for steps in found]
-        fault = _fault(check, states, exists=os.path.lexists(target))
+        fault = file_check_fault(check, states, exists=os.path.lexists(target))
         return CheckResult(label=check.label, passed=not fault, detail=fault)
 
     def conflicts(self, changes: Sequence[FileChange]) -> list[str]:
@@ -204,7 +204,7 @@ def _by_path(changes: Sequence[FileChange]) -> dict[str, list[FileChange]]:
     return grouped
 
 
-def _fault(check: Check, states: list[tuple[Mark | None, Mark | None]], *, exists: bool) -> str:
+def file_check_fault(check: Check, states: list[tuple[Mark | None, Mark | None]], *, exists: bool) -> str:
     """Why a check fails, given the state before and after of each changed file that it covers. Else ""."""
     if check.kind == "file_deleted":
         if exists:

@@ -10,7 +10,7 @@ from hdsp_agent.protocol.evidence import CheckResult, FileChange
 from hdsp_agent.protocol.plan import Check
 from hdsp_agent.workspace.backups import Mark, same_content
 from hdsp_agent.workspace.checkpoints import Checkpoint, is_in_git, is_inside
-from hdsp_agent.workspace.history import FileHistory, _fault
+from hdsp_agent.workspace.history import FileHistory, file_check_fault
 from hdsp_agent.workspace.remote_files import CHUNK_BYTES, RemoteWorkspace, could_be_paths
 
 MAX_COPIES = 16
@@ -78,7 +78,9 @@ class RemoteHistory(FileHistory):
             if is_inside(self._absolute(change.path), target) or self._matches(change.path, check.path):
                 by_path.setdefault(change.path, []).append(change)
         states = [(Mark.parse(steps[0].before), Mark.parse(steps[-1].after)) for steps in by_path.values()]
-        fault = _fault(check, states, exists=any(is_inside(self._absolute(n), target) for n in self._present))
+        fault = file_check_fault(
+            check, states, exists=any(is_inside(self._absolute(n), target) for n in self._present)
+        )
         return CheckResult(label=check.label, passed=not fault, detail=fault)
 
     def conflicts(self, changes: Sequence[FileChange]) -> list[str]:

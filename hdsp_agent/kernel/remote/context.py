@@ -40,6 +40,10 @@ def names() -> list[str]:
     return [name for name in shell().user_ns if isinstance(name, str)]
 
 
+def data_names() -> list[str]:
+    return [name for name, value in variables().items() if not isinstance(value, types.ModuleType)]
+
+
 def missing_modules(names: list[str]) -> list[str]:
     """Only the top-level package is looked for: looking inside it would import it."""
     importlib.invalidate_caches()

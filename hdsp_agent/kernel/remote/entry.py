@@ -13,7 +13,14 @@ from .paths import Problem
 
 OFFERED: tuple[Callable[..., Any], ...] = (
     *(turn.reserve, turn.was_emptied),
-    *(context.identity, context.names, context.missing_modules, context.overview, context.inspect),
+    *(
+        context.identity,
+        context.names,
+        context.data_names,
+        context.missing_modules,
+        context.overview,
+        context.inspect,
+    ),
     *(HISTORY.before_step, HISTORY.after_step, HISTORY.restore, HISTORY.forget),
     *(HISTORY.conflicts, HISTORY.drifted, HISTORY.mark),
     *(disk.scan, disk.listing, disk.covered_by, disk.download, disk.upload, disk.remove),
