@@ -106,6 +106,7 @@ async def test_a_greeting_gets_words_and_a_question_about_a_live_frame_gets_code
     small(say("Hello!"))
     assert (await agent.ask("Hi there", mode="auto")).summary == "Hello!"
     assert agent.hosted.record.threads["plan:0:text"].opened.prefill == ""
+    assert last_words(model.requests[1]) == "Hi there"
 
     small(block("print(orders['amount'].sum())"))
     result = await agent.ask("What do the amounts add up to?", mode="auto", yes=True)

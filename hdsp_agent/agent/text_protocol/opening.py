@@ -12,6 +12,7 @@ from hdsp_agent.protocol.text import clip
 
 OVERVIEW_BUDGET = 900
 LOADED_COMMENT = re.compile(r"\A# [\w, ]+ (is|are) already loaded\n")
+_KERNEL_WORDS = {"data", "dataset", "error", "frame", "kernel", "notebook", "table", "variable"}
 _FRAME = re.compile(r"^(\w+): \w+ DataFrame, .*\n  (.*)", re.MULTILINE)
 
 
@@ -38,7 +39,13 @@ async def _live_frames(run: Run) -> list[str]:
     return meant or [name for name, _ in frames if asked & {"row", "column"}]
 
 
-async def _picture(run: Run, phase: Phase, tables: list[Table]) -> str:
+async def _concerns_kernel(run: Run) -> bool:
+    request = request_text(run)
+    named = set(re.findall(r"\w+", request)) & await run.bench.desk.probe.names()
+    return bool(named or words(request) & _KERNEL_WORDS)
+
+
+async def _picture(run: Run, phase: Phase, tables: list[Table], *, may_be_small_talk: bool) -> str:
     desk, request = run.bench.desk, request_text(run)
     parts = []
     for table in tables:
@@ -47,7 +54,8 @@ async def _picture(run: Run, phase: Phase, tables: list[Table]) -> str:
         elif len(tables) > 1:
             parts.append(f"{table.name} holds {table.path}.")
         parts.append(describe_columns(table, request, share_values=desk.share_values))
-    if not parts:
+    # Shown the variables, a small model answers even a greeting by reciting them.
+    if not parts and (not may_be_small_talk or await _concerns_kernel(run)):
         parts = [await desk.probe.overview(request, share_values=desk.share_values, budget=OVERVIEW_BUDGET)]
     if cell := await focused_cell(run):
         errors = [output.get("ename") for output in cell.outputs if output.get("output_type") == "error"]
@@ -76,7 +84,7 @@ async def _afresh(run: Run, phase: Phase) -> Opening:
     parts = [
         clip(await standing_instructions(run), 600),
         clip(run.record.start.memory, 400),
-        await _picture(run, phase, tables),
+        await _picture(run, phase, tables, may_be_small_talk=name == "text_chat"),
         f"Question: {request_text(run)}" if name == "text_table" else request_text(run),
     ]
     return Opening(prompt(name, language=language), "\n\n".join(filter(None, parts)), prefill)
