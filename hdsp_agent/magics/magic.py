@@ -138,7 +138,7 @@ def _why_unfinished(view: RunView, *, headless: bool) -> str:
     if view.state == "reviewing":
         return view.summary if headless else view.summary.partition("\n")[0]  # the widget shows the rest
     if not headless:
-        return "The run is waiting in the sidebar. The kernel is free."
+        return "Left for later, in the sidebar. Any cells that were queued have not run."
     if view.state == "awaiting_approval":
         return f"The plan needs approval, and nobody is there to give it. Add --yes.\n{plan_text(view)}"
     if view.pause:

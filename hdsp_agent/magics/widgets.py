@@ -59,11 +59,16 @@ def _rows(view: RunView, *, blocking: bool) -> list[Row]:
     later = [_LATER] if blocking and not view.busy and view.state != "reviewing" else []
     # While steps run, a text box would only be in the way of Stop.
     rows.append(("", [offer for offer in view.offers if not (view.busy and offer.asks)] + later))
-    undoable = [step for step in view.steps if step.offers]
+    undoable = {number: step.offers[0] for number, step in enumerate(view.steps, 1) if step.offers}
     if 1 < len(undoable) <= MAX_UNDO_BUTTONS:
-        labelled = [step.offers[0].model_copy(update={"label": step.id}) for step in undoable]
+        labelled = [offer.model_copy(update={"label": str(number)}) for number, offer in undoable.items()]
         rows.append(("Undo from step:", labelled))
     return rows
+
+
+def _stage(view: RunView) -> str:
+    """The static copy is renewed whenever this changes."""
+    return f"{view.state}:{len(view.outcomes)}:{view.busy}"
 
 
 def _key(offer: Offer) -> tuple[str, str]:
@@ -73,7 +78,6 @@ def _key(offer: Offer) -> tuple[str, str]:
 def _control(run_id: str, offer: Offer) -> Any:
     model_id = widget_id(run_id, offer.id, secrets.token_hex(4))
     if offer.asks:
-        # A blocked kernel lets only a widget's first change through, so each gate has fresh boxes.
         layout = widgets.Layout(width="auto", flex="1 1 220px")
         placeholder = f"{offer.asks} (Enter sends it)"
         return widgets.Text(
@@ -117,7 +121,7 @@ class RunWidget:
             offers = [offer for _, each in rows for offer in each]
             self._made = {_key(o): self._made.get(_key(o)) or _control(view.run_id, o) for o in offers}
             self._controls.children = [box for row in rows for box in self._boxes(row)]
-        if self._blocking and self._has_tab and self._copied not in (None, view.state):
+        if self._has_tab and self._copied not in (None, _stage(view)):
             self._handle.update(self._output(view), raw=True)
 
     def show(self, view: RunView) -> None:
@@ -130,7 +134,7 @@ class RunWidget:
         self._handle.update(self._output(view) if self._has_tab else _static(view), raw=True)
 
     def _output(self, view: RunView) -> dict[str, Any]:
-        self._copied = view.state
+        self._copied = _stage(view)
         kind = WIDGET_OR_COPY if self._has_tab else WIDGET_TYPE
         return {**_static(view), kind: self.box._repr_mimebundle_()[WIDGET_TYPE]}
 

@@ -24,6 +24,7 @@ font:var(--jp-ui-font-size1,13px)/1.5 var(--jp-ui-font-family,sans-serif);white-
 .hdsp-w pre{margin:4px 0!important;padding:6px 8px!important;border-radius:4px;white-space:pre-wrap;
 background:color-mix(in srgb,var(--ink) 6%,transparent)!important;
 font:var(--jp-code-font-size,13px)/1.35 var(--jp-code-font-family,monospace)}
+.hdsp-w a{color:var(--jp-content-link-color,#0d47a1);text-decoration:underline}
 .hdsp-w td,.hdsp-w th{padding:1px 10px 1px 0;text-align:left}
 .hdsp-w-quiet{color:color-mix(in srgb,var(--ink) 62%,transparent)}
 .hdsp-w-good{color:color-mix(in srgb,var(--jp-success-color1,#388e3c) 75%,var(--ink))}
@@ -51,7 +52,7 @@ def text(words: str, tone: str = "", tag: str = "div") -> str:
 
 
 def markdown(words: str) -> str:
-    return str(_MARKDOWN.render(words))
+    return str(_MARKDOWN.render(words)).replace("<a href=", '<a target="_blank" rel="noopener" href=')
 
 
 def _code(code: str, language: str = "python") -> str:
@@ -76,7 +77,7 @@ def _check(check: CheckView) -> str:
     return f"<div>{text(mark, tone, 'span')} {words}</div>"
 
 
-def _step(step: StepView, *, at_gate: bool) -> str:
+def _step(step: StepView, numbers: dict[str, int], *, at_gate: bool) -> str:
     took = f", {step.seconds:.1f} s" if step.seconds is not None else ""
     state = "" if step.status == "pending" else f" {step.status}{took}"
     mark = text(MARKS[step.status], _TONES.get(step.status, "quiet"), "span")
@@ -84,6 +85,9 @@ def _step(step: StepView, *, at_gate: bool) -> str:
     if at_gate and step.status == "pending":
         body.append(_diff(step.diff) if step.diff else _code(step.code, step.language))
         body.append("" if step.code else text("A model will work this step out.", "quiet"))
+        needed = [numbers[name] for name in step.depends_on if name in numbers]
+        if needed and needed != [numbers[step.id] - 1]:
+            body.append(text(f"after step {', '.join(map(str, needed))}", "quiet"))
         body += [text(f"Risky: {hazard.detail}", "bad") for hazard in step.hazards]
         body += [text(finding.message, "warn") for finding in step.findings]
     body += [_check(check) for check in step.checks if at_gate or check.passed is not None]
@@ -96,7 +100,7 @@ def _step(step: StepView, *, at_gate: bool) -> str:
         text(f"Failed{', then repaired' if r.repair else ''}: {r.error[:300]}", "warn") for r in step.repairs
     ]
     body += [_diff(change.diff) for change in step.changes if change.state != "rejected"]
-    title = f"{mark} {text(step.description, tag='span')}{text(state, 'quiet', 'span')}"
+    title = f"{mark} {numbers[step.id]}. {text(step.description, tag='span')}{text(state, 'quiet', 'span')}"
     return f'<div class="hdsp-w-step">{title}<div class="hdsp-w-body">{"".join(body)}</div></div>'
 
 
@@ -120,6 +124,9 @@ def _plan(view: RunView) -> Iterable[str]:
             f"Plan {plan.version} · {plan.risk} risk · {plan.estimate}",
             "bad" if plan.risk == "high" else "quiet",
         )
+        summary = f"{len(plan.passed)} gate checks passed"
+        passed = text("\n".join(plan.passed))
+        yield f'<details class="hdsp-w-quiet"><summary>{summary}</summary>{passed}</details>'
         yield from (text(f"Changed: {change}") for change in plan.changes)
         yield from (text(f"Assumes: {assumption}") for assumption in plan.plan.assumptions)
         yield from (text(words, "warn") for words in [*plan.plan.risks, *(f.message for f in plan.findings)])
@@ -130,7 +137,8 @@ def render(view: RunView, footnote: str = "") -> str:
     about = " · ".join(filter(None, [f"{view.mode} mode", view.meter]))
     parts = [f"<div>{text(view.headline, tone, 'b')} {text('· ' + about, 'quiet', 'span')}</div>"]
     parts += [*_entries(view.entries, busy=view.busy), *_plan(view)]
-    parts += [_step(step, at_gate=view.phase == "review") for step in view.steps]
+    numbers = {step.id: number for number, step in enumerate(view.steps, 1)}
+    parts += [_step(step, numbers, at_gate=view.phase == "review") for step in view.steps]
     if draft := view.draft:
         parts.append({"text": markdown, "diff": _diff}.get(draft.kind, _code)(draft.text))
     if pause := view.pause:

@@ -70,6 +70,8 @@ class Conversation(Data):
     path: str
     runs: list[RunView]
     meter: str
+    problem: Problem | None = None
+    """Why one of its runs cannot be shown."""
 
 
 class RunChanged(Data):

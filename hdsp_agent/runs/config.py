@@ -136,7 +136,7 @@ def check_model(settings: Settings) -> str:
     """The planner's name. Raises if, before any request is made, it is plain that no run can work. Blocks."""
     pool = ModelPool(settings, headless=False)
     names = [pool.name(role) for role in ("planner", "executor", "light")]
-    if any(name.startswith("local:") for name in names) and (missing := missing_requirements()):
+    if any(name.partition(":")[0] == "local" for name in names) and (missing := missing_requirements()):
         raise AgentError(
             "model_setup",
             f"No hosted model is set up, and the embedded one needs {' and '.join(missing)}.",

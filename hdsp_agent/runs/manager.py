@@ -13,7 +13,7 @@ from hdsp_agent.agent.fold import begin
 from hdsp_agent.agent.gate import plan_from_markdown
 from hdsp_agent.llm.device import detect_device
 from hdsp_agent.llm.keys import provider_keys
-from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.base import AgentError, Problem
 from hdsp_agent.protocol.commands import Command, RunRequest
 from hdsp_agent.protocol.events import PromptCell, RunStarted
 from hdsp_agent.protocol.settings import Settings
@@ -49,7 +49,9 @@ class RunManager:
         self.runs: dict[str, HostedRun] = {}
         self._on_run = on_run
         self._loading = asyncio.Lock()
-        self._has_pruned = False
+        self.unreadable: dict[Path, Problem] = {}
+        """By notebook: why a run of its conversation could not be opened."""
+        self._pruned_at = 0.0
 
     async def create(self, request: RunRequest, origin: Origin) -> HostedRun:
         """Log a new run. It does nothing until its `start`."""
@@ -99,9 +101,13 @@ class RunManager:
     async def conversation(self, notebook: Path) -> list[HostedRun]:
         """Oldest first."""
         found = []
+        self.unreadable.pop(notebook, None)
         for run_id in (await asyncio.to_thread(conversations.runs_of, notebook))[-SHOWN_RUNS:]:
-            with contextlib.suppress(AgentError):  # pruned, or damaged
+            try:
                 found.append(await self.get(run_id))
+            except AgentError as error:
+                if error.code != "not_found":  # merely pruned
+                    self.unreadable[notebook] = error.problem
         return found
 
     async def stop_all(self, notebook: Path) -> None:
@@ -136,7 +142,7 @@ class RunManager:
         if request.playbook == "project" and origin.remote:
             message = "A project's tests would run on the Jupyter server, not beside this remote kernel."
             raise AgentError("bad_request", message, "Make the project with a local kernel.")
-        if not self._has_pruned:
-            self._has_pruned = True
+        if time.time() - self._pruned_at > archive.DAY:
+            self._pruned_at = time.time()
             archive.prune(settings.keep_days)
         return settings, detect_device(settings.device)

@@ -47,13 +47,21 @@ def _replaced(code: str, node: ast.expr, text: str) -> str:
     return before.decode() + text + after.decode()
 
 
+def _refuse_overriding(later: list[Step], name: str) -> None:
+    for step in later:
+        if step.code and _default_of(name, step.code) and name not in read_code(step.code).uses:
+            message = f"Step {step.id} sets {name} again, so the parameter would be ignored from there on."
+            raise AgentError("bad_usage", message, "Set it in one step only.")
+
+
 def _set_in_place(steps: list[Step], name: str, value: Value) -> bool:
     """False where the steps use the name and never set it. A value that would be ignored is refused."""
-    for step in steps:
+    for index, step in enumerate(steps):
         facts = read_code(step.code or "")
         if name in facts.uses - facts.deferred:
             return False
         if step.code and (default := _default_of(name, step.code)):
+            _refuse_overriding(steps[index + 1 :], name)
             step.code = _replaced(step.code, default, repr(value))
             return True
         if name in facts.defines:

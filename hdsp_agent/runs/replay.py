@@ -91,6 +91,8 @@ class _Rewinder:
         parts = [self._part(step, group, number, len(groups)) for number, group in enumerate(groups, 1)]
         self.steps += parts
         for check in step.checks:
+            if PurePath(check.path).is_relative_to(self._record.start.cwd):
+                check = Check(kind=check.kind, path=os.path.relpath(check.path, self._record.start.cwd))
             if check.kind == "assert":
                 owners = self.steps
             else:
@@ -101,6 +103,10 @@ class _Rewinder:
                 ]
             if owners:
                 owners[-1].checks.append(_repeatable(check))
+            else:
+                self.notes.append(
+                    f"The check `{check.label}` is left out, since what it tested is not done again."
+                )
 
     def _part(self, step: Step, group: list[Action], number: int, parts: int) -> Step:
         first = group[0].start

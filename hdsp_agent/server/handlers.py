@@ -16,11 +16,20 @@ class ActingHandler(Handler):
         await self.require("write", "contents")
 
 
-class StatusHandler(Handler):
+class StatusHandler(ActingHandler):
     @web.authenticated
     @authorized
     async def get(self) -> None:
-        self.reply(await (await self.service()).setup.status())
+        status = await (await self.service()).setup.status()
+        try:
+            await self.require("write", self.auth_resource)
+            await self.require_rights_to_act()
+        except web.HTTPError:
+            from hdsp_agent.protocol.base import Problem
+
+            message = "You may only read on this server, so the agent cannot work for you."
+            status.problem = Problem(code="read_only", message=message, hint="Ask its administrator.")
+        self.reply(status)
 
 
 class RunsHandler(ActingHandler):

@@ -45,7 +45,11 @@ def _was_left_by_its_magic(hosted: HostedRun) -> bool:
 class Service:
     def __init__(self, serverapp: Any) -> None:
         self._app = serverapp
-        self.tabs: Tabs = Tabs(self._conversation, lambda hosted: self.host.path_of(hosted.record))
+        self.tabs: Tabs = Tabs(
+            self._conversation,
+            lambda hosted: self.host.path_of(hosted.record),
+            lambda path: self.manager.unreadable.get(self.host.root / path),
+        )
         self.host = ServerHost(serverapp, self.tabs)
         self._audit = Audit(serverapp.event_logger)
         self.manager = RunManager(self.host, self._watch)

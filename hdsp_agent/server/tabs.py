@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter, ValidationError
 
-from hdsp_agent.protocol.base import AgentError, Data, explain
+from hdsp_agent.protocol.base import AgentError, Data, Problem, explain
 from hdsp_agent.protocol.cells import Cell, CellChange
 from hdsp_agent.protocol.events import CellChanged, CellsSaved, Event
 from hdsp_agent.protocol.messages import Usage
@@ -46,9 +46,12 @@ class Tab:
 
 class Tabs:
     def __init__(
-        self, conversation: Callable[[str], Awaitable[list[HostedRun]]], path_of: Callable[[HostedRun], str]
+        self,
+        conversation: Callable[[str], Awaitable[list[HostedRun]]],
+        path_of: Callable[[HostedRun], str],
+        unreadable: Callable[[str], Problem | None],
     ) -> None:
-        self._conversation, self._path_of = conversation, path_of
+        self._conversation, self._path_of, self._unreadable = conversation, path_of, unreadable
         self._tabs: list[Tab] = []
         self._runs: dict[str, dict[str, HostedRun]] = {}
         """By notebook and id: those that tabs have been shown."""
@@ -91,6 +94,9 @@ class Tabs:
         else:
             await self._settle(message)
             self._catch_up_shared([message.path])
+            if tab in self._writers(message.path) and not tab.notebooks[message.path].collaborative:
+                # It may have been reloaded from disk, and later steps need the cells of earlier ones.
+                self._catch_up(tab, message.path, only_open=True)
         return None
 
     async def read(self, path: str, whole: str | None) -> list[Cell] | None:
@@ -145,7 +151,8 @@ class Tabs:
 
     def _send_conversation(self, tab: Tab, path: str, runs: list[HostedRun]) -> None:
         self._runs[path] = {hosted.record.id: hosted for hosted in runs}
-        tab.send(Conversation(path=path, runs=[hosted.view() for hosted in runs], meter=self._meter(path)))
+        views = [hosted.view() for hosted in runs]
+        tab.send(Conversation(path=path, runs=views, meter=self._meter(path), problem=self._unreadable(path)))
 
     async def _greet(self, tab: Tab, hello: Hello) -> None:
         listed = {notebook.path: notebook for notebook in hello.notebooks}
@@ -165,8 +172,10 @@ class Tabs:
                 if tab.notebooks[path].collaborative:
                     self._catch_up(tab, path)
 
-    def _catch_up(self, tab: Tab, path: str) -> None:
+    def _catch_up(self, tab: Tab, path: str, *, only_open: bool = False) -> None:
         for hosted in self._runs.get(path, {}).values():
+            if only_open and hosted.record.end:
+                continue
             for seq, change in hosted.record.unsaved if hosted.writes_notebook else []:
                 # A cell that a crash cut off is not running, whatever its last change said.
                 shown = change.model_copy(update={"running": change.running and hosted.driver.busy})

@@ -102,6 +102,9 @@ export class Agent {
   private receive(message: Protocol['to_tab']): void {
     if (message.type === 'conversation') {
       this.histories.at(message.path).set({ runs: message.runs, meter: message.meter });
+      if (message.problem) {
+        this.changePrompt(message.path, { problem: message.problem });
+      }
     } else if (message.type === 'run') {
       this.keep(message.path, message.run, message.meter);
     }
@@ -113,6 +116,10 @@ export class Agent {
     const known = runs.find(each => each.run_id === run.run_id);
     if (!known) {
       history.set({ runs: [...runs, run], meter });
+      if (this.status.get()?.problem) {
+        // A run has started, so the fault may have been mended elsewhere.
+        void this.readStatus();
+      }
     } else if (run.revision >= known.revision) {
       history.set({ runs: runs.map(each => (each === known ? reuse(known, run) : each)), meter });
     }

@@ -1,7 +1,7 @@
 // Generated from hdsp_agent/protocol by `npm run types`. Do not edit.
 
 /**
- * Schema digest: 04edc8a61894b7fa
+ * Schema digest: 7eda326287d9f1cd
  */
 export interface Protocol {
   from_tab: Hello | CellsRead | Saved;
@@ -109,6 +109,7 @@ export interface Conversation {
   path: string;
   runs: RunView[];
   meter: string;
+  problem: Problem | null;
 }
 export interface RunView {
   run_id: string;
@@ -383,6 +384,14 @@ export interface Pause {
   hazards: Hazard[];
   permit: string;
 }
+/**
+ * What went wrong and how to fix it.
+ */
+export interface Problem {
+  code: string;
+  message: string;
+  hint: string;
+}
 export interface RunChanged {
   type: 'run';
   path: string;
@@ -422,14 +431,6 @@ export interface ServerStatus {
   compute_backend: string;
   share_data: string;
   problem: Problem | null;
-}
-/**
- * What went wrong and how to fix it.
- */
-export interface Problem {
-  code: string;
-  message: string;
-  hint: string;
 }
 /**
  * An empty `model` clears the stored choice. With no `api_key`, the stored key stays, unless the

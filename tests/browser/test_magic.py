@@ -17,6 +17,8 @@ def test_feedback_works_twice_in_the_widget_and_undo_takes_the_run_back(open_tab
 
     for words, goal in [("make it two", "Second try"), ("no, three", "Third try")]:
         box = tab.output(1).get_by_role("textbox").first
+        box.fill("half a thou")
+        box.blur()
         box.fill(words)
         box.press("Enter")
         expect(tab.output(1)).to_contain_text(goal)
@@ -61,6 +63,7 @@ def test_later_frees_the_kernel_and_the_sidebar_approves(open_tab, model):
     tab.approve()
     assert tab.value_of("x") == "42"
     tab.until(lambda: tab.sources == [LOAD, "%agent --done --plan set x", "x = 41 + 1"], "the cell")
+    tab.until(lambda: "verified" in json.dumps(tab.cells[1]["outputs"]), "the saved copy to catch up")
 
 
 def test_stop_ends_a_busy_cell_and_the_cells_queued_behind_it(open_tab, model):

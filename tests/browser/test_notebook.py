@@ -181,3 +181,15 @@ def test_a_run_goes_on_with_the_browser_closed_and_its_cells_arrive_once(open_ta
     tab.save()
     tab.reload().expect_status("completed")
     assert tab.sources == ["pass", "print('after')"]
+
+
+def test_cells_come_back_when_the_notebook_is_reloaded_from_disk_in_mid_run(open_tab, model):
+    model.script(plan("x = 1", "y = x + 1"), done())
+    tab = open_tab("pass")
+    tab.ask("set them")
+    tab.button("Step by step").click()
+    tab.expect_status("paused")
+    tab.evaluate("panel.context.revert()")
+    tab.button("Run this step").click()
+    tab.expect_status("completed")
+    tab.until(lambda: tab.sources == ["pass", "x = 1", "y = x + 1"], "both cells")

@@ -7,6 +7,7 @@ import papermill
 import pytest
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
+from nbconvert import HTMLExporter
 
 from tests.support.agent import cell, done, last_words, plan, step
 from tests.support.model_server import call, say
@@ -46,6 +47,7 @@ def test_with_yes_the_plan_runs_in_this_kernel_and_shows_in_the_magics_cell(mode
     assert "<img" not in static["text/html"]
     assert "<b>" not in static["text/markdown"]
     assert "![" not in static["text/markdown"]
+    assert "It is &lt;b&gt;42" in HTMLExporter().from_notebook_node(ran)[0]
 
 
 def test_without_yes_the_cell_fails_clearly(model, folder):

@@ -12,7 +12,7 @@ const CONFLICT = 409;
  * posted to the server, which does hear it.
  */
 export class ClickRelay {
-  /** Posts go one at a time, so that a box's text arrives before the click that follows it. */
+  /** Posts go one at a time, so that they arrive in order. */
   private posted: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly api: Api) {}
@@ -36,12 +36,14 @@ function clickIn({ content }: KernelMessage.ICommMsgMsg): Click | null {
   if (!content.comm_id.startsWith('hdsp-')) {
     return null;
   }
-  const data = content.data as { content?: { event?: string }; state?: { value?: unknown } };
-  if (data.content?.event === 'click') {
+  const event = (content.data as { content?: { event?: string } }).content?.event;
+  if (event === 'click') {
     return { comm_id: content.comm_id, text: '' };
   }
-  const text = data.state?.value;
-  return typeof text === 'string' && text ? { comm_id: content.comm_id, text } : null;
+  // Only Enter sends a box. Its value is read from the page, since a blocked kernel holds back changes.
+  const box = document.activeElement;
+  const text = event === 'submit' && box instanceof HTMLInputElement ? box.value.trim() : '';
+  return text ? { comm_id: content.comm_id, text } : null;
 }
 
 function report(error: unknown): void {

@@ -31,6 +31,7 @@ const chosenMode = new Value('Auto');
 export function Composer({ notebook }: { notebook: string }) {
   const { agent } = useServices();
   const { text, focus, problem } = useValue(agent.prompts.at(notebook));
+  const standing = useValue(agent.status)?.problem;
   const mode = useValue(chosenMode);
   const box = useRef<HTMLTextAreaElement>(null);
   const [caret, setCaret] = useState(0);
@@ -57,7 +58,7 @@ export function Composer({ notebook }: { notebook: string }) {
 
   return (
     <div className="hdsp-stack hdsp-composer">
-      <ProblemNote problem={problem} />
+      <ProblemNote problem={problem?.message === standing?.message ? undefined : problem} />
       <div className="hdsp-box">
         <MentionList {...mentions} />
         {focus && <FocusChip notebook={notebook} cellId={focus.cell_id} />}

@@ -74,6 +74,9 @@ function Trouble({ onSetup }: { onSetup: () => void }) {
   const unavailable = useValue(agent.unavailable);
   const connection = useValue(agent.socket.state);
 
+  if (status?.problem?.code === 'read_only') {
+    return <ProblemNote problem={status.problem} />;
+  }
   if (connection === 'lost' && (status || !unavailable)) {
     return (
       <div className="hdsp-callout" data-tone="warning" role="status">

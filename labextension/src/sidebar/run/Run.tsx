@@ -49,7 +49,7 @@ function PauseNote({ title, detail, code, hazards }: Pause) {
   return (
     <div className="hdsp-callout hdsp-pause" data-tone="warning" role="group" aria-label="Paused">
       <strong>{title}</strong>
-      {detail && (
+      {detail && !hazards.length && (
         <div className="hdsp-lines">
           <Plain text={detail} />
         </div>
