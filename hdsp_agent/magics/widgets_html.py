@@ -60,7 +60,7 @@ def _code(code: str, language: str = "python") -> str:
         return text(code, tag="pre")
     spans = []
     for kind, piece in PythonLexer(ensurenl=False).get_tokens(printable(code)):
-        tone = next((tone for family, tone in _SYNTAX.items() if kind in family), None)
+        tone = next((tone for family, tone in _SYNTAX.items() if kind[: len(family)] == family), None)
         spans.append(f'<span class="hdsp-w-{tone}">{escape(piece)}</span>' if tone else escape(piece))
     return f"<pre>{''.join(spans)}</pre>"
 

@@ -59,7 +59,7 @@ async def _for_repair(run: Run, phase: Phase, thread: Thread, messages: list[Mes
     failures = run.record.progress(phase.step.id).failures
     planned = next((action for action in reversed(failures) if action.start.call_id is None), None)
     if planned and planned.end:
-        code = f"```{run.bench.executor.language}\n{planned.start.code}\n```"
+        code = f"```{run.bench.executor.language}\n{run.bench.desk.masker.mask(planned.start.code)}\n```"
         rest = [AssistantMessage(text=code), UserMessage(text=_failed(planned.end.report)), *rest]
     if not failures or not (latest := failures[-1].end):
         return [first, *rest]
