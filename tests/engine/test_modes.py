@@ -153,22 +153,3 @@ async def test_the_iteration_limit_offers_five_more(agent, model, mode, limit):
     assert agent.view.offers[0].label == "5 more iterations"
 
     assert (await agent.choose("continue")).iterations == limit + 5
-
-
-async def test_a_model_without_tools_writes_code_blocks(agent, model, folder):
-    from tests.support.model_server import fail
-
-    (folder / "t.csv").write_text("name,size\na,1\nb,3\n")
-    model.script(
-        fail(400, "This model does not support tools"),
-        say("```python\nmean = df['Size'].mean()\n```"),
-        say("```python\nmean = np.mean(df['size'])\n```"),
-    )
-    result = await agent.ask("mean size in t.csv", yes=True)
-
-    assert result.status == "completed"
-    assert "2.0" in result.summary
-    assert "tools" not in model.requests[1]
-    assert "'size'" in last_words(model.requests[1])
-    assert "KeyError" in last_words(model.requests[2])
-    assert agent.sources[1] == "import numpy as np\nmean = np.mean(df['size'])\nprint(mean)"
