@@ -82,10 +82,9 @@ def _gaps(record: Record, made: list[str], files: dict[str, str], cells: dict[st
 async def _python(run: Run) -> str:
     """The kernel's own, since the project's dependencies are installed there."""
     with contextlib.suppress(AgentError):
-        if run.bench.desk.probe.available:
-            python = await run.bench.executor.evaluate("__import__('sys').executable")
-            if await asyncio.to_thread(os.path.isfile, python):
-                return python
+        python = (await run.bench.desk.probe.identity()).executable
+        if await asyncio.to_thread(os.path.isfile, python):
+            return python
     return sys.executable
 
 
