@@ -4,17 +4,11 @@ import os
 
 import pytest
 
+from hdsp_agent.protocol.model_settings import PROVIDER_VARIABLES
+
 pytest_plugins = ["pytest_jupyter.jupyter_server", "tests.support.fixtures"]
 
-MODEL_VARIABLES = (
-    "ANTHROPIC_",
-    "OPENAI_",
-    "AZURE_OPENAI_",
-    "GEMINI_",
-    "GOOGLE_API_KEY",
-    "OLLAMA_",
-    "HDSP_AGENT_",
-)
+MODEL_VARIABLES = (*PROVIDER_VARIABLES, "OLLAMA_", "HDSP_AGENT_")
 
 # Cleared on import, so that fixtures of every scope and their subprocesses are covered.
 for name in [name for name in os.environ if name.startswith(MODEL_VARIABLES)]:

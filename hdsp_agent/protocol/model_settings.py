@@ -8,6 +8,13 @@ from pydantic import Field, SecretStr, field_validator
 
 from hdsp_agent.protocol.base import Data
 
+PROVIDER_VARIABLES = (
+    *("ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "AWS_BEARER_TOKEN_BEDROCK"),
+    *("GEMINI_", "GOOGLE_API_KEY", "OLLAMA_API_KEY"),
+    *("HDSP_AGENT_API_KEY", "HDSP_AGENT_EXTRA_HEADERS"),
+)
+"""Prefixes of the environment variables that may hold a model provider's key."""
+
 
 class Price(Data):
     """Dollars for a million tokens."""

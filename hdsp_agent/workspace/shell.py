@@ -20,6 +20,7 @@ import psutil
 
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.evidence import CommandResult
+from hdsp_agent.protocol.model_settings import PROVIDER_VARIABLES
 from hdsp_agent.workspace.command_report import describe_command
 
 __all__ = ["describe_command", "run_command"]
@@ -30,9 +31,8 @@ REPORT_SECONDS = 0.2
 GRACE_SECONDS = 0.4
 
 _WITHHELD = (
-    *("ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "AWS_BEARER_TOKEN_BEDROCK"),
-    *("GEMINI_API_KEY", "GOOGLE_API_KEY", "OLLAMA_API_KEY"),
-    *("HDSP_AGENT_API_KEY", "HDSP_AGENT_LINK", "HDSP_AGENT_HEADERS", "HDSP_AGENT_EXTRA_HEADERS"),
+    *PROVIDER_VARIABLES,
+    "HDSP_AGENT_LINK",
     # With the server's token, a command could approve a plan.
     *("JUPYTER_TOKEN", "JUPYTERHUB_API_TOKEN", "JPY_API_TOKEN"),
 )
