@@ -1,17 +1,22 @@
-"""What several benchmarks share: a scratch home, a plan run with no model, and a verdict."""
+"""What several benchmarks share: a scratch home, a plan run with no model, kept results, a verdict."""
 
 import contextlib
+import json
 import os
 import tempfile
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from hdsp_agent.agent.gate import plan_to_markdown
 from hdsp_agent.cli.headless import create, hosting
+from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import RunRequest
+from hdsp_agent.protocol.model_settings import PROVIDER_VARIABLES
 from hdsp_agent.protocol.plan import Plan
 from hdsp_agent.runs.manager import Origin
 
-MODEL_VARIABLES = ("ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "GEMINI_", "HDSP_AGENT_")
+MODEL_VARIABLES = (*PROVIDER_VARIABLES, "HDSP_AGENT_")
 
 
 @contextlib.contextmanager
@@ -37,6 +42,30 @@ async def run_as_plan(workspace, steps, **settings):
         await hosted.start()
         await hosted.driver.rested()
         yield hosted
+
+
+def read_recordings(folder):
+    """One notebook a line: {"file_name", "cells": [{"code", "failed"}]}."""
+    with (folder / "runs.jsonl").open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def read_results(file, model):
+    """A last line that a break left unfinished does not count."""
+    *whole, _ = (file.read_bytes() if file.exists() else b"").split(b"\n")
+    try:
+        return [model.model_validate_json(line) for line in whole]
+    except ValidationError:
+        raise AgentError("bad_usage", f"{file} holds something else.", "Name another with --out.") from None
+
+
+def append_result(file, result):
+    with file.open("a+b") as lines:
+        lines.seek(0)
+        lines.truncate(lines.read().rfind(b"\n") + 1)
+        lines.write(result.model_dump_json().encode() + b"\n")
+        lines.flush()
+        os.fsync(lines.fileno())
 
 
 def verdict(label, figure, limit, unit="times"):

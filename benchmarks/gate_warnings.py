@@ -1,10 +1,10 @@
 """How often the gate speaks up on real model-written notebooks, and whether it is right.
 
-    python benchmarks/gate_warnings.py FOLDER [--show]
+    python -m benchmarks.gate_warnings FOLDER [--show]
 
-FOLDER/runs.jsonl holds one notebook a line: {"id", "file_name", "cells": [{"code", "failed"}]}. Each becomes
-a plan with one step a cell. Nothing is run: `failed` is what happened when the notebook was recorded, in
-a kernel that already held pd, np and plt. Modules are looked up in this environment, not in that one.
+Each notebook in FOLDER/runs.jsonl becomes a plan with one step a cell. Nothing is run: `failed` is what
+happened when the notebook was recorded, in a kernel that already held pd, np and plt. Modules are looked up
+in this environment, not in that one.
 
 Many recordings lack cells that did run, so a cell can be marked as having run with a name that nothing in
 its notebook defines. Ruff's undefined-name rule, on the cells joined into one script, is a second opinion.
@@ -22,6 +22,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from statistics import median
 
+from benchmarks.common import read_recordings
 from hdsp_agent.agent.analysis import read_code
 from hdsp_agent.agent.gate import needed_modules, review_plan
 from hdsp_agent.protocol.plan import Plan, Step
@@ -31,7 +32,8 @@ KERNEL_NAMES = {"pd", "np", "plt"}
 
 def review(notebook):
     steps = [
-        Step(id=str(index), description="", code=cell["code"]) for index, cell in enumerate(notebook["cells"])
+        Step(id=str(index), description="", code=cell["code"])
+        for index, cell in enumerate(notebook["cells"], 1)
     ]
     plan = Plan(goal="", steps=steps)
     missing = {module for module in needed_modules(plan) if not importlib.util.find_spec(module)}
@@ -44,7 +46,7 @@ def review(notebook):
 
 
 def remarks(result):
-    """(label, cell index, text) for everything that a user would be shown. Cells carry no checks."""
+    """(label, cell number, text) for everything that a user would be shown. Cells carry no checks."""
     for finding in result.findings:
         if finding.rule != "no_check":
             yield f"{finding.rule} ({finding.severity})", int(finding.step_id), finding.message
@@ -56,7 +58,7 @@ def remarks(result):
 def undefined_for_ruff(notebooks):
     """(notebook number, name) for each name that Ruff finds undefined."""
     with tempfile.TemporaryDirectory() as folder:
-        for number, notebook in enumerate(notebooks):
+        for number, notebook in notebooks.items():
             code = "\n".join(
                 [" = ".join([*KERNEL_NAMES, "display", "None"]), *(c["code"] for c in notebook["cells"])]
             )
@@ -69,25 +71,25 @@ def undefined_for_ruff(notebooks):
 
 def report(notebooks, results):
     fired, undefined = defaultdict(dict), set()
-    for number, result in enumerate(results):
+    for number, result in results.items():
         for label, index, text in remarks(result):
-            fired[label][number, index] = notebooks[number]["cells"][index]["failed"]
+            fired[label][number, index] = notebooks[number]["cells"][index - 1]["failed"]
             if label.startswith("undefined_name"):
                 undefined.add((number, text.split("`")[1]))
-    cells = [cell for notebook in notebooks for cell in notebook["cells"]]
+    cells = [cell for notebook in notebooks.values() for cell in notebook["cells"]]
     print(
         f"{len(notebooks)} notebooks with code, {len(cells)} cells, {sum(c['failed'] for c in cells)} failed"
     )
     print(f"{'':32}{'cells':>7}{'failed':>8}{'ran':>6}")
     for label, places in sorted(fired.items()):
         print(f"{label:32}{len(places):7}{sum(places.values()):8}{len(places) - sum(places.values()):6}")
-    print(f"Hazards: {sum(len(found) for result in results for found in result.hazards.values())}")
-    print("Risk: " + ", ".join(f"{n} {risk}" for risk, n in Counter(r.risk for r in results).items()))
+    print(f"Hazards: {sum(len(found) for result in results.values() for found in result.hazards.values())}")
+    print(
+        "Risk: " + ", ".join(f"{n} {risk}" for risk, n in Counter(r.risk for r in results.values()).items())
+    )
 
     warned = {number for label in fired if "certain" in label for number, _ in fired[label]}
-    failed = {
-        number for number, notebook in enumerate(notebooks) if any(c["failed"] for c in notebook["cells"])
-    }
+    failed = {number for number, notebook in notebooks.items() if any(c["failed"] for c in notebook["cells"])}
     print(f"Notebooks with a failed cell: {len(failed)}, with a certain finding: {len(failed & warned)}")
     print(
         f"Notebooks without: {len(notebooks) - len(failed)}, with a certain finding: {len(warned - failed)}"
@@ -102,16 +104,15 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--show", action="store_true", help="print every finding and hazard")
     arguments = parser.parse_args()
-    lines = (arguments.folder / "runs.jsonl").read_text(encoding="utf-8").splitlines()
-    notebooks = [notebook for notebook in map(json.loads, lines) if notebook["cells"]]
+    notebooks = {n: each for n, each in enumerate(read_recordings(arguments.folder)) if each["cells"]}
 
     read_code("pass")  # Imports IPython before the clock starts.
-    results, seconds = [], []
-    for number, notebook in enumerate(notebooks):
+    results, seconds = {}, []
+    for number, notebook in notebooks.items():
         start = time.process_time()
-        results.append(review(notebook))
+        results[number] = review(notebook)
         seconds.append(time.process_time() - start)
-        for label, index, text in remarks(results[-1]) if arguments.show else ():
+        for label, index, text in remarks(results[number]) if arguments.show else ():
             print(f"notebook {number}, cell {index} | {label} | {text}")
     report(notebooks, results)
     print(f"CPU time a review: median {median(seconds) * 1000:.1f} ms, longest {max(seconds) * 1000:.0f} ms")

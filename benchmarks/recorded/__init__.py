@@ -1,0 +1,1 @@
+"""Runs recorded notebooks as plans, beside nbclient on the same cells."""
