@@ -380,13 +380,31 @@ def test_cache_reuse_and_guessing_write_what_plain_generate_writes(small_folder)
 
 
 @needs_model
-def test_8_bit_layers_stay_accurate_beside_a_huge_activation():
+@pytest.mark.parametrize(("name", "tolerance"), [("VnniProduct", 0.01), ("Avx2Product", 0.02)])
+def test_8_bit_layers_stay_accurate_beside_a_huge_activation_and_weight(name, tolerance):
     import torch
 
-    from hdsp_agent.llm.local.int8 import quantize
+    from hdsp_agent.llm.local import int8
 
+    product = getattr(int8, name)
+    if name == "Avx2Product" and "fbgemm" not in torch.backends.quantized.supported_engines:
+        pytest.skip("needs an x86 processor")
     torch.manual_seed(0)
     network, inputs = torch.nn.Sequential(torch.nn.Linear(256, 300)), torch.randn(1, 5, 256)
     inputs[..., 7] = 100
+    network[0].weight.data[0, 0] = 5
     expected = network(inputs)
-    assert (quantize(network)(inputs) - expected).norm() < 0.01 * expected.norm()
+    assert int8.is_exact(product)
+    assert (int8.quantize(network, product)(inputs) - expected).norm() < tolerance * expected.norm()
+
+
+@needs_model
+def test_a_pytorch_without_the_8_bit_kernels_computes_in_float32(monkeypatch):
+    import torch
+    from transformers import LlamaConfig
+
+    from hdsp_agent.llm.local.int8 import product_for
+
+    monkeypatch.delattr(torch.cpu, "_is_vnni_supported")
+    monkeypatch.delattr(torch, "_make_per_tensor_quantized_tensor")
+    assert product_for(LlamaConfig()) is None

@@ -62,8 +62,8 @@ def _network(folder: Path, device: str) -> Any:
     if device != "cpu":
         has_bfloat16 = device != "mps" and torch.cuda.get_device_capability(device)[0] >= 8
         return read(dtype=torch.bfloat16 if has_bfloat16 else torch.float16).to(device)
-    if int8.suits(AutoConfig.from_pretrained(folder, **_FILES_ONLY)):
-        return int8.quantize(read(dtype="auto"))
+    if product := int8.product_for(AutoConfig.from_pretrained(folder, **_FILES_ONLY)):
+        return int8.quantize(read(dtype="auto"), product)
     # Most processors emulate bfloat16, and then read a prompt several times slower.
     return read(dtype=torch.float32)
 
