@@ -10,6 +10,7 @@ lines = pd.DataFrame({'id': [1, 2, 3, 4] * 3, 'n': 1})
 few = pd.DataFrame({'id': [1], 'v': 0})
 polar = pl.DataFrame(data)
 """
+COERCE = "orders['price'] = pd.to_numeric(orders['price'], errors='coerce')"
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,28 @@ async def test_the_diff_tells_rows_columns_types_and_nulls(notebook):
         ("polar = polar.drop_nulls()", (4, 1), "dropping nulls"),
         ("out = pd.DataFrame(data)\nout = out.dropna()", (None, 1), "lost 3 of 4"),
         ("out = orders[orders.note == 'A']", (4, 0), "no rows"),
-        ("orders['price'] = pd.to_numeric(orders['price'], errors='coerce')", (4, 4), "1 value into null"),
+        ("no_outliers = orders[orders.id > 99]", (4, 0), "no rows"),
+        ("nulls_removed = orders[orders.id > 99]", (4, 0), "no rows"),
+        ("out = orders[~orders.id.notna() | (orders.id > 99)]", (4, 0), "no rows"),
+        ("out = orders[~orders.id.isna() & (orders.id > 99)]", (4, 0), "no rows"),
+        ("orders = orders[orders.id.isna()]", (4, 0), "no rows"),
+        (f"{COERCE}\norders = orders.dropna(subset='price')", (4, 3), "1 value into null"),
+        (f"\n%time {COERCE}\norders.drop(index=0, inplace=True)", (4, 3), "1 value into null"),
+        (f"orders = orders[orders.id > 1]\n{COERCE}", (4, 3), "1 value into null"),
+        (
+            "out = pd.DataFrame(data)\nfor c in ['id', 'price']:\n"
+            "    out[c] = out[c].apply(lambda v: int(v) if str(v).isdigit() else None)\n"
+            "out = out[out.price > 0]",
+            (None, 3),
+            "price in out turned 1 value into null",
+        ),
+        (
+            "polar = polar.with_columns(\n    pl.col('price').cast(int, strict=False)\n)\n"
+            "polar = polar.drop_nulls('price')",
+            (4, 3),
+            "1 value into null",
+        ),
+        (COERCE, (4, 4), "1 value into null"),
         ("orders['p'] = pd.to_numeric(orders['price'], errors='coerce')", (4, 4), "1 value into null"),
         ("orders['price'] = orders['price'].map({'1': 1})", (4, 4), "3 values into null"),
         (
@@ -116,6 +138,34 @@ polar = polar.filter(pl.col('id') == 1)
     changes = (await notebook.step("s", code)).data_changes
     assert len(changes) == 14
     assert [warning for change in changes for warning in change.warnings] == []
+
+
+async def test_a_search_for_faults_may_find_none(notebook):
+    await notebook.type(FRAMES)
+    code = """
+gaps = orders[orders.id.isna()]
+holes = lines.loc[lines.isnull().any(axis=1), ['id']]
+twice = orders[orders.duplicated('id') & (orders.id > 1)]
+odd = orders[orders.price.map(lambda text: not isinstance(text, str))]
+unset = orders[~(orders.id.notna() & orders.price.notna())]
+blank = polar.filter(pl.col('id').is_null())
+"""
+    changes = (await notebook.step("s", code)).data_changes
+    assert [(change.rows_after, change.warnings) for change in changes] == [(0, [])] * 6
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"orders = orders[orders.price != 'n/a']\n{COERCE}",
+        f"orders['price'] = orders['price'].replace('n/a', None)\n{COERCE}\norders = orders.head(3)",
+        f"{COERCE}\norders['price'] = orders['price'].fillna(0)\norders = orders.head(3)",
+    ],
+)
+async def test_bad_values_that_the_code_deals_with_get_no_warning(notebook, code):
+    await notebook.type(FRAMES)
+    [change] = (await notebook.step("s", code)).data_changes
+    assert (change.rows_after, change.warnings) == (3, [])
 
 
 async def test_a_lazy_frame_is_never_computed(notebook):

@@ -4,77 +4,46 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
-from .lineage import JOINS, SELECT_COLUMNS, SELECT_ROWS, SET_COLUMN, Lineage
+from .facts import Facts
+from .lineage import DROP_NULLS, JOINS, KEEP_ROWS, PICK_ROWS, SEEK_FAULTS, Lineage
 from .showing import count, label
 
 LARGE_LOSS = 0.5
-KEEP_ROWS = {
-    *(
-        SELECT_COLUMNS,
-        SET_COLUMN,
-        "loc",
-        "assign",
-        "astype",
-        "cast",
-        "clone",
-        "collect",
-        "convert_dtypes",
-        "copy",
-    ),
-    *("fill_null", "fillna", "lazy", "rename", "replace", "reset_index", "round", "select", "select_dtypes"),
-    *("set_index", "sort", "sort_index", "sort_values", "with_columns", "drop"),
-}
-DROP_NULLS = {"dropna", "drop_nulls", "drop_nans"}
-PICK_ROWS = {SELECT_ROWS, "query", "filter"}
-# An empty result is good news when the code was looking for faults.
-FAULTS = re.compile(
-    r"outlier|invalid|missing|null|(^|_)nan?s?(_|$)|dup|bad|anomal|error|mismatch|unmatched|negative"
+FAULT = (
+    r"outlier|invalid|missing|null|(?<![^_])nan?s?(?![^_])|dup|bad|anomal|error|mismatch|unmatched|negative"
 )
+# `no_outliers` and `duplicates_removed` hold the good rows.
+RID_OF_FAULT = rf"(?<![^_])(no[nt]?|without|de)_?({FAULT})|({FAULT})\w*_(removed|dropped|free)"
 TEXT_TYPE = re.compile(r"object|str|utf8", re.I)
-
-
-class Facts(NamedTuple):
-    """A frame at one moment. `rows` is None, and `nulls` is empty, if it is lazy."""
-
-    rows: int | None
-    types: dict[str, str]
-    nulls: dict[str, int]
 
 
 def about_rows(
     name: str, before: int, after: int, lineage: Lineage, rows_of: Callable[[str], int]
 ) -> list[str]:
-    operations = set(lineage.operations)
-    only_these = operations - KEEP_ROWS
+    resizing = set(lineage.operations) - KEEP_ROWS
     joins = [join for join in lineage.joins if join.how not in ("cross", "semi", "anti")]
     if before and not after:
         overwritten = lineage.source == name and not lineage.loaded
-        removes = operations & (DROP_NULLS | PICK_ROWS) or joins
-        if overwritten or (removes and not FAULTS.search(name.lower())):
+        removes = resizing & (DROP_NULLS | PICK_ROWS) or joins
+        if overwritten or (removes and not _holds_faults(name, lineage)):
             return [f"{name} has no rows left, out of {before:,}."]
-        return []
-    if after > before and joins and only_these <= JOINS | DROP_NULLS | PICK_ROWS:
+    elif after > before and joins and resizing <= JOINS | DROP_NULLS | PICK_ROWS:
         if _multiplied(name, before, after, lineage, rows_of):
             return [f"A join multiplied the rows of {name}, from {before:,} to {after:,}: its keys repeat."]
-        return []
-    deliberate = len(joins) < len(lineage.joins) or any(join.filters for join in joins)
-    if (
-        0 < after <= before * (1 - LARGE_LOSS)
-        and only_these
-        and only_these <= JOINS | DROP_NULLS
-        and not deliberate
-    ):
-        cause = (
-            "a join"
-            if only_these <= JOINS
-            else "dropping nulls"
-            if not joins
-            else "a join and dropping nulls"
-        )
-        return [f"{name} lost {before - after:,} of {before:,} rows ({1 - after / before:.0%}) to {cause}."]
+    elif 0 < after <= before * (1 - LARGE_LOSS) and resizing and resizing <= JOINS | DROP_NULLS:
+        deliberate = len(joins) < len(lineage.joins) or any(join.filters for join in joins)
+        causes = ["a join"] * bool(resizing & JOINS) + ["dropping nulls"] * bool(resizing & DROP_NULLS)
+        if not deliberate:
+            lost = f"{before - after:,} of {before:,} rows ({1 - after / before:.0%})"
+            return [f"{name} lost {lost} to {' and '.join(causes)}."]
     return []
+
+
+def _holds_faults(name: str, lineage: Lineage) -> bool:
+    """An empty result is good news when the code was looking for faults."""
+    named_so = re.search(FAULT, re.sub(RID_OF_FAULT, "", name.lower()))
+    return SEEK_FAULTS in lineage.operations or named_so is not None
 
 
 def _multiplied(name: str, before: int, after: int, lineage: Lineage, rows_of: Callable[[str], int]) -> bool:

@@ -3,45 +3,19 @@
 from __future__ import annotations
 
 import ast
-import collections
-import contextlib
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 from . import alarms
-from .alarms import Facts
-from .lineage import JOINS, Lineage, may_coerce, trace
-from .namespace import shell
-from .showing import count, label, shorten
-from .tables import as_table, is_frame, is_lazy_table
+from .facts import Facts, facts_of, row_count
+from .glimpses import Glimpses
+from .lineage import DROP_NULLS, JOINS, KEEP_ROWS, PICK_ROWS, Lineage, may_coerce, trace
+from .showing import count, label
+from .tables import is_frame
 
 MAX_FRAMES = 20
 MAX_LISTED = 50
-SAME_COLUMNS = alarms.KEEP_ROWS | alarms.DROP_NULLS | alarms.PICK_ROWS | JOINS | {"drop_duplicates", "unique"}
-
-
-def _unique(names: list[str]) -> list[str]:
-    seen: collections.Counter[str] = collections.Counter()
-    unique = []
-    for name in names:
-        seen[name] += 1
-        unique.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return unique
-
-
-def facts_of(value: Any) -> Facts | None:
-    if type(value) is Facts:
-        return value
-    try:
-        table = as_table(value) if is_frame(value) else None
-        if table is None:
-            return None
-        names = _unique([shorten(str(name), 200) for name in table.names])
-        nulls = {name: table.nulls(index) for index, name in enumerate(names)}
-        types = {name: table.type(index) for index, name in enumerate(names)}
-    except Exception:  # A lazy frame whose plan is faulty, for one.
-        return None
-    return Facts(table.rows, types, {name: n for name, n in nulls.items() if n is not None})
+SAME_COLUMNS = KEEP_ROWS | DROP_NULLS | PICK_ROWS | JOINS | {"drop_duplicates", "unique"}
 
 
 class FrameWatch:
@@ -52,37 +26,18 @@ class FrameWatch:
         frames = {name for name in mentioned if type(before[name]) is Facts or is_frame(before[name])}
         self._lineages = trace(tree, frames)
         self._may_coerce = may_coerce(tree)
-        self._as_loaded: dict[str, Facts | None] = {}
+        self._glimpses = Glimpses(tree, self._lineages)
 
     @staticmethod
     def stand_in(value: Any, copy: Any) -> Any:
         return facts_of(value) if copy is None else copy
 
-    @contextlib.contextmanager
-    def watching(self) -> Iterator[None]:
-        """Look at a frame just after the statement that loads it, if the same cell goes on to work on it."""
-        derived = [item for item in self._lineages.values() if item.loaded and item.operations]
-        namespace, run_code = shell().user_ns, shell().run_code
-        waiting = {item.source: namespace.get(item.source) for item in derived if item.source}
-
-        async def run_statement(*args: Any, **kwargs: Any) -> Any:
-            failed = await run_code(*args, **kwargs)
-            for name in [name for name, old in waiting.items() if namespace.get(name) is not old]:
-                del waiting[name]
-                self._as_loaded[name] = facts_of(namespace.get(name))
-            return failed
-
-        watch = bool(waiting) and "run_code" not in vars(shell())
-        if watch:
-            shell().run_code = run_statement
-        try:
-            yield
-        finally:
-            if watch:
-                del shell().run_code
+    def watching(self) -> AbstractContextManager[None]:
+        return self._glimpses.taking()
 
     def release(self) -> None:
-        self._before, self._lineages, self._as_loaded = {}, {}, {}
+        self._before, self._lineages = {}, {}
+        self._glimpses = Glimpses(ast.Module([], []), {})
 
     def changes(self, names: list[str], now: dict[str, Any]) -> list[dict[str, Any]]:
         found: list[dict[str, Any]] = []
@@ -102,8 +57,9 @@ class FrameWatch:
             }
         lineage = self._lineages.get(name, Lineage(name))
         origin = lineage.source or ""
-        baseline = self._as_loaded.get(origin) if lineage.loaded else facts_of(self._before.get(origin))
-        warnings = self._warnings(name, baseline, after, lineage, now) if baseline else []
+        baseline = facts_of((self._glimpses.as_loaded if lineage.loaded else self._before).get(origin))
+        warnings = self._about_nulls(name, baseline, after, lineage)
+        warnings += self._about_rows(name, baseline, after, lineage, now) if baseline else []
         if baseline is None or (lineage.loaded and origin == name):
             baseline, origin = facts_of(self._before.get(name)), name
         comparable = origin == name or set(lineage.operations) <= SAME_COLUMNS
@@ -115,27 +71,29 @@ class FrameWatch:
         rows = {"rows_before": rows_before, "rows_after": after.rows}
         return {"name": name, **rows, **listed, "warnings": warnings, "summary": summary}
 
-    def _warnings(
+    def _about_nulls(self, name: str, before: Facts | None, after: Facts, lineage: Lineage) -> list[str]:
+        if before and self._may_coerce and (warnings := alarms.about_nulls(name, before, after, lineage)):
+            return warnings
+        return [
+            warning
+            for each in self._glimpses.conversions
+            if each.name == name and each.before and each.after
+            for warning in alarms.about_nulls(name, each.before, each.after, each.lineage)
+        ]
+
+    def _about_rows(
         self, name: str, before: Facts, after: Facts, lineage: Lineage, now: dict[str, Any]
     ) -> list[str]:
         def rows_of(other: str) -> int:
             # We cannot tell if the join came before or after a change, and the larger size is the safer.
-            return max(_rows(self._before.get(other)), 0 if other == name else _rows(now.get(other)))
+            return max(row_count(self._before.get(other)), 0 if other == name else row_count(now.get(other)))
 
         if before.rows is None or after.rows is None:
             return []
         parent = None if lineage.parent in (None, name, lineage.source) else now.get(str(lineage.parent))
-        inherited = parent is not None and _rows(parent) == after.rows  # The parent has had the warning.
-        nulls = alarms.about_nulls(name, before, after, lineage) if self._may_coerce else []
-        return (
-            nulls if inherited else alarms.about_rows(name, before.rows, after.rows, lineage, rows_of) + nulls
-        )
-
-
-def _rows(value: Any) -> int:
-    if type(value) is Facts:
-        return value.rows or 0
-    return len(value) if is_frame(value) and not is_lazy_table(value) else 0
+        if parent is not None and row_count(parent) == after.rows:
+            return []  # The parent has had the warning.
+        return alarms.about_rows(name, before.rows, after.rows, lineage, rows_of)
 
 
 def _first(items: Any) -> Any:

@@ -15,6 +15,16 @@ MODULE_FUNCTIONS = {"merge", "merge_asof", "get_dummies", "concat"}
 SELECT_ROWS = "[rows]"
 SELECT_COLUMNS = "[columns]"
 SET_COLUMN = "[column] ="
+SEEK_FAULTS = "[faults]"
+KEEP_ROWS = {
+    *(SELECT_COLUMNS, SET_COLUMN, "loc", "assign", "astype", "cast", "clone", "collect", "convert_dtypes"),
+    *("copy", "drop", "fill_null", "fillna", "lazy", "rename", "replace", "reset_index", "round", "select"),
+    *("select_dtypes", "set_index", "sort", "sort_index", "sort_values", "with_columns"),
+}
+DROP_NULLS = {"dropna", "drop_nulls", "drop_nans"}
+PICK_ROWS = {SELECT_ROWS, SEEK_FAULTS, "query", "filter"}
+TRUE_OF_FAULTS = {"isna", "isnull", "isnan", "isinf", "is_null", "is_nan", "duplicated", "is_duplicated"}
+FALSE_OF_FAULTS = {"notna", "notnull", "is_not_null", "isfinite", "isinstance", "isnumeric", "isdigit"}
 
 
 @dataclass(frozen=True)
@@ -59,19 +69,38 @@ def _subscript(node: ast.Subscript) -> str:
     return SELECT_COLUMNS if _is_labels(key) and not by_label else SELECT_ROWS
 
 
+def _seeks_faults(mask: ast.expr, negated: bool = False) -> bool:
+    """Whether it picks only rows with something wrong: a null, a duplicate, a value of another type."""
+    if isinstance(mask, ast.Tuple) and mask.elts:
+        return _seeks_faults(mask.elts[0])
+    if isinstance(mask, ast.UnaryOp):
+        return _seeks_faults(mask.operand, not negated)
+    if isinstance(mask, ast.BinOp):
+        sides = (_seeks_faults(side, negated) for side in (mask.left, mask.right))
+        return any(sides) if isinstance(mask.op, ast.BitOr if negated else ast.BitAnd) else all(sides)
+    if not isinstance(mask, ast.Call):
+        return False
+    if called_name(mask) in ("any", "all") and isinstance(mask.func, ast.Attribute):
+        return _seeks_faults(mask.func.value, negated)
+    if mask.args and isinstance(mask.args[0], ast.Lambda):
+        return _seeks_faults(mask.args[0].body, negated)
+    return called_name(mask) in (FALSE_OF_FAULTS if negated else TRUE_OF_FAULTS)
+
+
 def _chain(node: ast.expr) -> tuple[str | None, list[str], list[Join]]:
     """The name at the root of `a.b(...)[...].c(...)`, and what is done to it."""
     operations: list[str] = []
     joins: list[Join] = []
     while not isinstance(node, ast.Name):
         if isinstance(node, ast.Subscript):
-            operations.append(_subscript(node))
+            operations.append(SEEK_FAULTS if _seeks_faults(node.slice) else _subscript(node))
             node = node.value
         elif isinstance(node, ast.Attribute):
             operations.append(node.attr)
             node = node.value
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            operations.append(node.func.attr)
+            seeks_faults = node.func.attr == "filter" and any(map(_seeks_faults, node.args))
+            operations.append(SEEK_FAULTS if seeks_faults else node.func.attr)
             sides = [*node.args, *(k.value for k in node.keywords if k.arg in ("left", "right", "other"))]
             receiver = node.func.value
             if (
@@ -91,7 +120,7 @@ def _chain(node: ast.expr) -> tuple[str | None, list[str], list[Join]]:
 def _join(call: ast.Call, other: ast.expr) -> Join:
     right, operations, _ = _chain(other)
     how = _keyword(call, "how") or next((a.value for a in call.args[1:] if isinstance(a, ast.Constant)), "")
-    picks_rows = bool({SELECT_ROWS, "query", "filter", "head", "nlargest"} & set(operations))
+    picks_rows = bool({*PICK_ROWS, "head", "nlargest"} & set(operations))
     return Join(right, str(how), _keyword(call, "validate") is not None, picks_rows)
 
 
@@ -149,7 +178,7 @@ class _Tracer:
             self.lineages[name] = replace(base, operations=(*base.operations, SET_COLUMN), coerced=coerced)
 
 
-def may_coerce(tree: ast.Module) -> bool:
+def may_coerce(tree: ast.AST) -> bool:
     """Whether anything in the code could make nulls that it does not ask for by name."""
     calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
     return any(
