@@ -246,3 +246,8 @@ def test_changes_between_revisions_are_listed():
         "Changed the stated risk from low to high",
         "Changed the risks",
     ]
+
+
+def test_an_id_that_says_step_is_not_called_a_step_twice():
+    new = plan(step("a"), step("step-2"), step("steps"))
+    assert plan_changes(plan(step("a")), new) == ["Added step-2: step-2", "Added step steps: steps"]

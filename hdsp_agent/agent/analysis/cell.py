@@ -74,8 +74,7 @@ def parse_cell(code: str) -> Cell:
         return Cell(_lines_that_parse(lines), lines, f"line {(error.lineno or 1) + blank}: {error.msg}")
     # IPython joins the continued lines of a magic, and then line numbers fit only its own text.
     joined = "\\\n" in text and python.rstrip().count("\n") != text.count("\n")
-    cell = Cell(tree, python.split("\n") if joined else lines)
-    return Cell(cell.tree, cell.lines, _error_in_wrapped_code(tree))
+    return Cell(tree, python.split("\n") if joined else lines, _error_in_wrapped_code(tree))
 
 
 def _parse(text: str) -> tuple[ast.Module, str]:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from hdsp_agent.agent.analysis.cell import magic_of, parse_cell, wrapped_code
 from hdsp_agent.agent.analysis.effects import REMOTE, SCRATCH, UNKNOWN, Effects
 from hdsp_agent.agent.analysis.names import NameReader
-from hdsp_agent.agent.analysis.python import PythonReader
+from hdsp_agent.agent.analysis.python import PythonReader, effects_of_command
 
 PATH_LIKE = re.compile(r"[^\x00-\x1f<>|\"]{1,255}")
 
@@ -62,9 +62,7 @@ def read_code(code: str) -> CodeFacts:
 @lru_cache(maxsize=2048)
 def read_command(command: str) -> CodeFacts:
     """A shell command has no names, so only the facts about files are filled in."""
-    effects = Effects()
-    PythonReader(effects).escapes.read_shell(command)
-    writes, changes_files = _file_changes(effects)
+    writes, changes_files = _file_changes(effects_of_command(command))
     return CodeFacts(writes=writes, changes_files=changes_files)
 
 

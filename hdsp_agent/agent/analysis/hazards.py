@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from hdsp_agent.agent.analysis.effects import REMOTE, SCRATCH, UNKNOWN, Effect, Effects
 from hdsp_agent.agent.analysis.facts import read_code
-from hdsp_agent.agent.analysis.python import PythonReader
+from hdsp_agent.agent.analysis.python import PythonReader, effects_of_command
 from hdsp_agent.protocol.review import Hazard, HazardKind
 
 IsUserFile = Callable[[str], bool]
@@ -47,9 +47,7 @@ def relevant_cells(earlier: Sequence[str], code: str) -> list[str]:
 
 
 def command_hazards(command: str, *, is_user_file: IsUserFile) -> list[Hazard]:
-    effects = Effects()
-    PythonReader(effects).escapes.read_shell(command)
-    return _judge(effects.found, is_user_file, command)
+    return _judge(effects_of_command(command).found, is_user_file, command)
 
 
 def _effects_of_cells(cells: Iterable[str], language: str) -> Iterator[list[Effect]]:

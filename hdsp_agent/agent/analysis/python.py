@@ -228,5 +228,12 @@ class PythonReader(ast.NodeVisitor):
             self.visit(node)
 
 
+def effects_of_command(command: str) -> Effects:
+    """A command may start Python, so it is read with a Python reader at hand."""
+    effects = Effects()
+    PythonReader(effects).escapes.read_shell(command)
+    return effects
+
+
 def _parameters(arguments: ast.arguments) -> list[str]:
     return [node.arg for node in ast.iter_child_nodes(arguments) if isinstance(node, ast.arg)]

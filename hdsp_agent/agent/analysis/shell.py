@@ -23,19 +23,8 @@ LAUNCHERS = {
     "parallel": ("-j",),
 }
 NEVER_READS = {
-    "echo",
-    "printf",
-    "ls",
-    "touch",
-    "rm",
-    "test",
-    "[",
-    "[[",
-    "chmod",
-    "stat",
-    "find",
-    "git",
-    "tee",
+    *("echo", "printf", "ls", "touch", "rm", "test", "[", "[["),
+    *("chmod", "stat", "find", "git", "tee"),
 }
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 BRACES = re.compile(r"\{([^{}\s]*(?:,|\.\.)[^{}\s]*)\}")

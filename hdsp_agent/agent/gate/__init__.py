@@ -3,7 +3,7 @@
 Imports `protocol` and `agent.analysis`.
 """
 
-from hdsp_agent.agent.gate.changes import plan_changes
+from hdsp_agent.agent.gate.changes import plan_changes, step_label
 from hdsp_agent.agent.gate.markdown_reader import plan_from_markdown
 from hdsp_agent.agent.gate.markdown_writer import plan_to_markdown
 from hdsp_agent.agent.gate.order import run_order
@@ -21,4 +21,5 @@ __all__ = [
     "proves_nothing",
     "review_plan",
     "run_order",
+    "step_label",
 ]

@@ -1,5 +1,6 @@
 """What changed from one revision of a plan to the next, in short lines."""
 
+import re
 from difflib import SequenceMatcher
 
 from hdsp_agent.protocol.plan import Plan, Step
@@ -18,21 +19,28 @@ STEP_PARTS = {
 MAX_TITLE = 60
 
 
+def step_label(step_id: str) -> str:
+    """How a sentence names a step: "step load", but "step-2", which says so itself."""
+    return step_id if re.match(r"step(?![a-z])", step_id, re.IGNORECASE) else f"step {step_id}"
+
+
 def plan_changes(old: Plan, new: Plan) -> list[str]:
     before, after = ({step.id: step for step in plan.steps} for plan in (old, new))
     lines = [f"Changed the goal to: {_title(new.goal)}"] if old.goal != new.goal else []
     lines += [
-        f"Removed step {name}: {_title(s.description)}" for name, s in before.items() if name not in after
+        f"Removed {step_label(name)}: {_title(s.description)}"
+        for name, s in before.items()
+        if name not in after
     ]
     moved = _moved([name for name in before if name in after], [name for name in after if name in before])
     for position, (name, step) in enumerate(after.items(), 1):
         if name not in before:
-            lines.append(f"Added step {name}: {_title(step.description)}")
+            lines.append(f"Added {step_label(name)}: {_title(step.description)}")
             continue
         if name in moved:
-            lines.append(f"Moved step {name} to position {position}")
+            lines.append(f"Moved {step_label(name)} to position {position}")
         if parts := _changed_parts(before[name], step):
-            lines.append(f"Changed step {name}: {', '.join(parts)}")
+            lines.append(f"Changed {step_label(name)}: {', '.join(parts)}")
     if old.risk != new.risk:
         lines.append(f"Changed the stated risk from {old.risk} to {new.risk}")
     lines += [

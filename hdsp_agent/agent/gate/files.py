@@ -16,20 +16,19 @@ def file_findings(steps: list[Step]) -> Iterator[Finding]:
             message = f"This {step.type} step names no file. List what it {FILE_STEPS[step.type]} in `files`."
             yield Finding(rule="files_not_named", severity="warning", message=message, step_id=step.id)
         for path in dict.fromkeys(map(posixpath.normpath, step.files)):
-            before = last.get(path)
-            if before and (before.type, step.type) not in (
-                ("creation", "modification"),
-                ("creation", "deletion"),
-            ):
-                if before.type == step.type:
-                    fix = "Make this a modification." if step.type == "creation" else "Drop one of the two."
-                    message = f"Step `{before.id}` already {FILE_STEPS[step.type]} `{path}`. {fix}"
-                    yield Finding(rule="file_conflict", severity="warning", message=message, step_id=step.id)
-                elif step.type == "modification":
-                    message = f"Step `{before.id}` deletes `{path}` before this changes it. Swap the two."
-                    yield Finding(rule="file_conflict", severity="warning", message=message, step_id=step.id)
+            if path in last and (conflict := _conflict(last[path], step, path)):
+                yield Finding(rule="file_conflict", severity="warning", message=conflict, step_id=step.id)
             if step.type != "modification":
                 last[path] = step
+
+
+def _conflict(before: Step, step: Step, path: str) -> str | None:
+    if before.type == step.type:
+        fix = "Make this a modification." if step.type == "creation" else "Drop one of the two."
+        return f"Step `{before.id}` already {FILE_STEPS[step.type]} `{path}`. {fix}"
+    if (before.type, step.type) == ("deletion", "modification"):
+        return f"Step `{before.id}` deletes `{path}` before this changes it. Swap the two."
+    return None
 
 
 def declared_hazards(step: Step, is_user_file: Callable[[str], bool]) -> list[Hazard]:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from hdsp_agent.agent.gate.markdown_text import FORMAT_VERSION, escape, longest_ticks, to_span
 from hdsp_agent.protocol.plan import Plan, Step
 from hdsp_agent.protocol.review import Estimate, PlanReview
+from hdsp_agent.protocol.text import count
 
 SEVERITY_WORDS = {"blocker": "Blocks approval", "certain": "Will fail", "warning": "Warning"}
 
@@ -72,7 +73,7 @@ def _spans(texts: list[str]) -> str:
 
 
 def _estimate(estimate: Estimate) -> str:
-    requests = f"{estimate.requests} model request{'s' * (estimate.requests != 1)}"
+    requests = count(estimate.requests, "model request")
     cost = "" if estimate.cost is None else f", about \\${estimate.cost:.2f}"
     return f"{requests}, about {estimate.tokens:,} tokens{cost}, if no step needs a repair."
 
