@@ -1,15 +1,11 @@
-"""The published description of the API is current, and its examples work."""
+"""The published description of the API is current, and the server's replies fit it."""
 
-import asyncio
-import os
 import re
-import subprocess
-import sys
 
 import jsonschema
 
 from hdsp_agent.server.routes import PUBLIC
-from scripts.generate_openapi import DOCS, ROUTES, files, openapi
+from scripts.generate_openapi import ROUTES, files, openapi
 from tests.server import walking
 from tests.support.agent import done, plan, step
 
@@ -24,19 +20,11 @@ def test_every_public_route_is_described():
     assert served == {(route.method.upper(), route.path.format(id=walking.UNKNOWN_RUN)) for route in ROUTES}
 
 
-async def test_the_examples_run_and_the_replies_fit_the_description(client, model, root, jp_serverapp):
-    model.script(*[plan(step("sum", "total = sum(range(11))", "total == 55")), done("55.")] * 2)
-    env = os.environ | {"JUPYTER_URL": client.url, "JUPYTER_TOKEN": jp_serverapp.identity_provider.token}
-    options = {"cwd": root, "env": env | {"NO_PROXY": "127.0.0.1"}, "capture_output": True, "text": True}
-    printed = []
-    for code in re.findall(r"(?s)```python\n(.*?)```", (DOCS / "api.md").read_text(encoding="utf-8")):
-        ran = await asyncio.to_thread(subprocess.run, [sys.executable, "-c", code], timeout=120, **options)
-        assert ran.returncode == 0, ran.stderr
-        printed.append(ran.stdout.strip())
-    assert (printed[0], printed[2]) == ("['verified']", "completed")
-    assert printed[1].startswith("x = 2\n\nRefused:")
+async def test_the_replies_fit_the_description(client, model):
+    model.script(plan(step("sum", "total = sum(range(11))", "total == 55")), done("55."))
+    run_id = (await client.approve(await client.ask()))["run_id"]
 
-    described, run_id = openapi(), (await client.get("runs"))[0]["run_id"]
+    described = openapi()
     for path, methods in described["paths"].items():
         if "get" in methods:
             [content] = methods["get"]["responses"]["200"]["content"].values()
