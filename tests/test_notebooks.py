@@ -2,22 +2,25 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from scripts.generate_notebooks import NOTEBOOKS, SAVED_WITH_OUTPUTS
 from tests.support.agent import done, last_words, plan, step
 from tests.support.model_server import say
 
-NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 SHOWS = {
     "tour": ["Delete --done", "4050.0"],
-    "messy-data": ["2 dropped; 9 of unknown sex", "344 → 342"],
-    "repaired-model": ["rolled back", "baseline 44.2%"],
+    "messy-data": ["2 dropped; 9 of unknown sex", "344 → 342", "5076.0"],
+    "repaired-model": ["rolled back", "baseline 44.2%", "simpleimputer"],
     "replayed-report": ["2009 {", "Check failed"],
 }
+
+
+def outputs(notebook):
+    return json.dumps([cell.get("outputs") for cell in notebook.cells], ensure_ascii=False)
 
 
 def execute(name, folder, change=lambda source: source):
@@ -27,7 +30,7 @@ def execute(name, folder, change=lambda source: source):
     for cell in notebook.cells:
         cell.source = change(cell.source)
     NotebookClient(notebook, timeout=200).execute()
-    return json.dumps([cell.get("outputs") for cell in notebook.cells], ensure_ascii=False)
+    return outputs(notebook)
 
 
 def test_every_notebook_is_covered():
@@ -39,6 +42,12 @@ def test_a_notebook_runs_as_it_is(name, model, folder):
     shown = execute(name, folder)
     assert [words for words in SHOWS[name] if words not in shown] == []
     assert model.requests == []
+
+
+@pytest.mark.parametrize("name", SAVED_WITH_OUTPUTS)
+def test_the_saved_outputs_show_what_a_run_does(name):
+    saved = outputs(nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4))
+    assert [words for words in SHOWS[name] if words not in saved] == [], "Run scripts/generate_notebooks.py."
 
 
 def test_the_tours_prompts_work_once_their_mark_is_deleted(model, folder):
