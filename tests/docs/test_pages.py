@@ -10,6 +10,7 @@ import nbformat
 import pytest
 
 from hdsp_agent.magics import arguments as magic
+from hdsp_agent.magics.registration import agent
 from hdsp_agent.protocol.commands import Verb
 from hdsp_agent.protocol.plan import CheckKind
 from hdsp_agent.protocol.review import HazardKind
@@ -97,7 +98,7 @@ def test_commands_flags_and_settings_in_the_prose_exist(page):
         ("safety.md", [*get_args(HazardKind), *(tool.name for tool in (*READ_TOOLS, *WRITE_TOOLS))]),
         ("playbooks-and-roles.md", TOPICS),
         ("api.md", get_args(Verb)),
-        ("using.md", [f"--{flag}" for flag in (*magic._SWITCHES, *magic.VALUED_FLAGS)]),
+        ("using.md", re.findall(r"--\w+", agent.__doc__)),
     ],
 )
 def test_a_list_that_is_kept_by_hand_is_whole(page, names):
