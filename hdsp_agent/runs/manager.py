@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from hdsp_agent.agent.fold import begin
 from hdsp_agent.agent.gate import plan_from_markdown
@@ -25,6 +26,7 @@ from hdsp_agent.tools.reading import guide
 from hdsp_agent.workspace.masking import Masker
 
 SHOWN_RUNS = 30
+KEPT_RUNS = 60
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,10 @@ class Origin:
 class RunManager:
     def __init__(self, host: Host, on_run: Callable[[HostedRun], None] = lambda _: None) -> None:
         self.host = host
-        self.runs: dict[str, HostedRun] = {}
+        self.runs: WeakValueDictionary[str, HostedRun] = WeakValueDictionary()
+        """Weak, so that a run that a tab or a listener still holds is never opened a second time."""
+        self._kept: dict[str, HostedRun] = {}
+        """The open runs and the latest used of the others, oldest first. The rest reopen from their logs."""
         self._on_run = on_run
         self._loading = asyncio.Lock()
         self.unreadable: dict[Path, Problem] = {}
@@ -56,6 +61,7 @@ class RunManager:
     async def create(self, request: RunRequest, origin: Origin) -> HostedRun:
         """Log a new run. It does nothing until its `start`."""
         settings, device = await asyncio.to_thread(self.vet, request, origin)
+        await self._prune_daily(settings.keep_days)
         earlier = await self.conversation(origin.conversation) if origin.conversation else []
         start = RunStarted(
             seq=1,
@@ -82,21 +88,24 @@ class RunManager:
         log = RunLog(start.run_id)
         log.append(start)
         await log.flush()
-        hosted = self._adopt(HostedRun(begin(start), log, self.host))
+        hosted = HostedRun(begin(start), log, self.host)
         hosted.flags = dict(origin.flags)
+        self._adopt(hosted)
+        self._keep(hosted)
         if origin.conversation:
             await asyncio.to_thread(conversations.add, origin.conversation, start.run_id)
         return hosted
 
     async def get(self, run_id: str) -> HostedRun:
         async with self._loading:
-            if run_id not in self.runs:
+            if (hosted := self.runs.get(run_id)) is None:
                 log = RunLog(run_id)
                 hosted = HostedRun(await asyncio.to_thread(archive.read_record, log), log, self.host)
                 if hosted.record.end is None:
                     await hosted.recover()
                 self._adopt(hosted)
-        return self.runs[run_id]
+        self._keep(hosted)
+        return hosted
 
     async def conversation(self, notebook: Path) -> list[HostedRun]:
         """Oldest first."""
@@ -125,11 +134,6 @@ class RunManager:
     async def close(self) -> None:
         await asyncio.gather(*(hosted.halt() for hosted in self.runs.values()))
 
-    def _adopt(self, hosted: HostedRun) -> HostedRun:
-        self.runs[hosted.record.id] = hosted
-        self._on_run(hosted)
-        return hosted
-
     def vet(self, request: RunRequest, origin: Origin) -> tuple[Settings, str]:
         """Refuse what cannot work before there is a run to show for it. Blocks."""
         settings = load_settings(self.host.configured, {**request.settings, **origin.flags}, origin.cwd)
@@ -142,7 +146,20 @@ class RunManager:
         if request.playbook == "project" and origin.remote:
             message = "A project's tests would run on the Jupyter server, not beside this remote kernel."
             raise AgentError("bad_request", message, "Make the project with a local kernel.")
+        return settings, detect_device(settings.device)
+
+    async def _prune_daily(self, keep_days: float) -> None:
         if time.time() - self._pruned_at > archive.DAY:
             self._pruned_at = time.time()
-            archive.prune(settings.keep_days)
-        return settings, detect_device(settings.device)
+            await asyncio.to_thread(archive.prune, keep_days)
+
+    def _adopt(self, hosted: HostedRun) -> None:
+        self.runs[hosted.record.id] = hosted
+        self._on_run(hosted)
+
+    def _keep(self, hosted: HostedRun) -> None:
+        self._kept.pop(hosted.record.id, None)
+        self._kept[hosted.record.id] = hosted
+        ended = [run_id for run_id, each in self._kept.items() if each.record.end and not each.driver.busy]
+        for run_id in ended[:-KEPT_RUNS]:
+            del self._kept[run_id]

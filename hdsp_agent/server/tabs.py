@@ -54,7 +54,7 @@ class Tabs:
         self._conversation, self._path_of, self._unreadable = conversation, path_of, unreadable
         self._tabs: list[Tab] = []
         self._runs: dict[str, dict[str, HostedRun]] = {}
-        """By notebook and id: those that tabs have been shown."""
+        """By notebook and id: those that tabs show now."""
         self._due: set[str] = set()
         self._requests = itertools.count(1)
 
@@ -67,7 +67,7 @@ class Tabs:
         for read in tab.reads.values():
             if not read.done():
                 read.set_result(None)
-        self._catch_up_shared(tab.notebooks)
+        self._on_closed(tab.notebooks)
 
     def showing(self, path: str) -> list[Tab]:
         return [tab for tab in self._tabs if path in tab.notebooks]
@@ -143,7 +143,7 @@ class Tabs:
     def _draw(self, hosted: HostedRun) -> None:
         self._due.discard(hosted.record.id)
         path = self._path_of(hosted)
-        if hosted.is_forgotten:
+        if hosted.is_forgotten or not self.showing(path):
             return
         self._runs.setdefault(path, {})[hosted.record.id] = hosted
         for tab in self.showing(path):
@@ -163,7 +163,11 @@ class Tabs:
             self._send_conversation(tab, path, runs)
             if tab in self._writers(path):
                 self._catch_up(tab, path)
-        self._catch_up_shared(closed)
+        self._on_closed(closed)
+
+    def _on_closed(self, paths: Iterable[str]) -> None:
+        self._runs = {path: runs for path, runs in self._runs.items() if self.showing(path)}
+        self._catch_up_shared(paths)
 
     def _catch_up_shared(self, paths: Iterable[str]) -> None:
         """A shared document can miss a change: the tab that wrote for it left, or it was rolled back."""

@@ -174,7 +174,7 @@ class Tab:
     """Stands in for the labextension, with an empty notebook."""
 
     def __init__(self, socket):
-        self.messages = []
+        self.messages, self.close = [], socket.close
         self._listening = asyncio.create_task(self._listen(socket))
 
     async def _listen(self, socket):

@@ -1,6 +1,7 @@
 """The public routes, used as a client would use them."""
 
 import asyncio
+import gc
 import json
 
 import pytest
@@ -250,3 +251,34 @@ async def test_the_event_log_tells_who_approved_and_what_ran_but_holds_no_code(c
     assert heard[3]["user"] == (await client.jupyter("GET", "api/me"))["identity"]["username"]
     assert "walrus" not in json.dumps(heard)
     assert "private" not in json.dumps(heard)
+
+
+async def test_ended_runs_leave_memory_unless_a_tab_shows_them_and_can_still_be_undone(
+    client, model, root, jp_serverapp, monkeypatch
+):
+    monkeypatch.setattr("hdsp_agent.runs.manager.KEPT_RUNS", 1)
+    tab = await client.tab("open.ipynb", await client.kernel("open.ipynb"))
+    model.script(cell("x = 2; open('out.txt', 'w').write('2')"), done(), say("A"), say("B"), say("C"))
+    ended = await client.ask(mode="fast")
+    shown = await client.ask(mode="ask", notebook="open.ipynb")
+    await tab.view("completed")
+    # A kernel's connection holds on to the last run that used it.
+    latest = [await client.ask(mode="ask", notebook=path) for path in ("work.ipynb", "open.ipynb")]
+    manager = (await jp_serverapp.web_app.settings["hdsp_agent_app"].service()).manager
+
+    async def holds_only(*views):
+        async def look():
+            await client.get(f"runs/{latest[-1]['run_id']}")
+            gc.collect()
+            return set(manager.runs) == {view["run_id"] for view in views}
+
+        await eventually(look)
+
+    await holds_only(shown, *latest)
+    tab.close()
+    await holds_only(*latest)
+
+    await client.press(ended, "Undo")
+    assert await client.sources() == []
+    assert not (root / "out.txt").exists()
+    assert await (await client.kernel()).run("print('x' in dir())") == "False"
