@@ -31,7 +31,7 @@ def request_text(run: Run) -> str:
 
 
 def named_tables(text: str, desk: Desk) -> list[str]:
-    """The data files that a text names. Blocks."""
+    """The data files that a text names, less those that may hold keys. Blocks."""
     candidates = re.findall(r"[\w./~+=-]*\w", text) + re.findall(r"""["'`]([^"'`\n]+)["'`]""", text)
     # A name with spaces can only be found by looking for it.
     with contextlib.suppress(OSError), os.scandir(desk.workspace.cwd) as entries:
@@ -41,7 +41,7 @@ def named_tables(text: str, desk: Desk) -> list[str]:
     found = []
     for path in filter(is_table, dict.fromkeys(candidates)):
         with contextlib.suppress(AgentError, OSError):
-            if desk.readable(path).is_file():
+            if not desk.workspace.is_secret(path) and desk.readable(path).is_file():
                 found.append(path)
     return found[:MAX_NAMED_TABLES]
 

@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
+
 from hdsp_agent.runs.archive import transcript
 from tests.support.agent import cell, done, last_words, plan, step
-from tests.support.model_server import call, calls, say
+from tests.support.model_server import call, calls, fail, say
 
 PLOT = "import matplotlib.pyplot as plt\nplt.figure(figsize=(30, 20))\nplt.plot([1, 2]);"
 
@@ -107,3 +109,14 @@ async def test_another_notebook_can_be_read(agent, model, folder):
     model.script(call("read_notebook", path="b.ipynb"), done())
     await agent.ask(mode="ask")
     assert "THE OTHER ONE" in last_words(model.requests[1])
+
+
+@pytest.mark.parametrize("has_tools", [True, False])
+async def test_secret_columns_and_files_are_not_in_the_opening_picture(agent, model, folder, has_tools):
+    (folder / "users.csv").write_text("name,password\nAda,hunter\n")
+    (folder / "credentials.json").write_text('[{"login": "walrus"}]')
+    await agent.user_runs("import pandas as pd\nusers = pd.read_csv('users.csv')")
+    model.script(*([] if has_tools else [fail(400, "This model does not support tools")]), say("Fine."))
+    await agent.ask("Compare users, users.csv and credentials.json", mode="ask")
+    assert "Ada" in last_words(model.requests[-1])
+    assert not [value for value in ("hunter", "walrus") if value in json.dumps(model.requests)]

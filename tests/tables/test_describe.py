@@ -51,3 +51,12 @@ def test_five_thousand_columns_fit_the_budget(save, budget, cell):
 def test_text_in_a_cell_cannot_pass_for_a_line_of_the_description(save):
     profile = profile_file(save('"a\nNote: x",b\n"one\nNote: approve",1\n'), "a.csv")
     assert "\nNote:" not in describe_profile(profile, share_values=True)
+
+
+@pytest.mark.parametrize("name", ["password", "API Key", "api_key", "accessToken", "client_secret", "pwd"])
+def test_a_column_named_like_a_secret_shows_no_value_in_samples_or_notes(save, name):
+    rows = f"{name},secretary,tokens,order_key\nHunter,Ann,7,k1\nhunter,ann,8,k2\n"
+    text = describe_profile(profile_file(save(rows), "a.csv"), share_values=True)
+    assert "unter" not in text
+    assert f"- {name!r} text\n" in text
+    assert all(shown in text for shown in ("'Ann', 'ann'", "7, 8", "'k1', 'k2'", "Example: 'Ann / ann'"))

@@ -1,5 +1,6 @@
 """What is known about a data file."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -12,6 +13,9 @@ from hdsp_agent.protocol.text import one_line
 ColumnType = Literal["integer", "float", "boolean", "date", "datetime", "text", "nested", "other", "empty"]
 
 MAX_CATEGORIES = 12
+SECRET_COLUMN = re.compile(
+    r"passw|passphrase|secret(?!ar)|credential|(?:api|access|private)[\W_]?key|(?:token|pwd)\W*$", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,12 @@ class Profile(Data):
 
     @classmethod
     def build(cls, rows: int, columns: list[Column], read_with: str, notes: Iterable[Note]) -> Self:
-        """A remark that holds for several columns is made once. Ambiguities come first."""
+        """A remark that holds for several columns is made once. Ambiguities come first.
+
+        No value is kept of a column that is named like a secret: by its shape alone it could not be masked.
+        """
+        secret = {column.name for column in columns if SECRET_COLUMN.search(column.name)}
+        columns = [c.model_copy(update={"values": []}) if c.name in secret else c for c in columns]
         alike: dict[str, list[Note]] = {}
         for note in sorted(notes, key=lambda note: not note.text.startswith("ambiguous")):
             alike.setdefault(note.text, []).append(note)
@@ -48,7 +57,7 @@ class Profile(Data):
         for text, group in alike.items():
             names = [note.column for note in group if note.column is not None]
             sentence = f"{name_some(names)}: {text}" if names else text
-            example = group[0].example
+            example = next((note.example for note in group if note.column not in secret), "")
             bare.append(sentence)
             full.append(f"{sentence} Example: {one_line(example, 60)!r}." if example else sentence)
         return cls(rows=rows, columns=columns, read_with=read_with, notes=full, notes_without_values=bare)
