@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Mode
+from hdsp_agent.workspace.prompts import FLAG_VALUE, VALUED_FLAGS
 
 _MODES: tuple[Mode, ...] = ("fast", "plan", "ask")
 _ALONE = ("undo", "reset")
 _SWITCHES = (*_MODES, *_ALONE, "yes", "deep", "fix", "done")
-_VALUED = ("model", "record", "load", "playbook")
 _FLAG = re.compile(r"\s*--([a-z][\w-]*)(?=[\s=]|$)")
-_VALUE = re.compile(r"""[= \t]\s*(?:"([^"]+)"|'([^']+)'|(?!--)(\S+))""")
+_VALUE = re.compile(FLAG_VALUE)
 _USAGE = "Run `%agent?` for the flags. To begin a prompt with two dashes, put `--` before it."
 
 
@@ -25,6 +25,9 @@ class Arguments:
     def mode(self) -> Mode:
         return next((mode for mode in _MODES if mode in self.switches), "auto")
 
+    def asking(self, prompt: str, mode: Mode) -> "Arguments":
+        return Arguments(prompt, self.switches - set(_MODES) | {mode}, self.values)
+
 
 def parse(line: str, cell: str | None) -> Arguments:
     arguments = Arguments()
@@ -32,7 +35,7 @@ def parse(line: str, cell: str | None) -> Arguments:
         name, line = flag[1], line[flag.end() :]
         if name in _SWITCHES:
             arguments.switches.add(name)
-        elif name not in _VALUED:
+        elif name not in VALUED_FLAGS:
             raise AgentError("bad_usage", f"%agent has no flag --{name}.", _USAGE)
         elif value := _VALUE.match(line):
             arguments.values[name], line = value[1] or value[2] or value[3], line[value.end() :]

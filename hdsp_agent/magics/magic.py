@@ -161,9 +161,7 @@ def _offer_a_prompt_box(shell: Any, arguments: Arguments) -> None:
         opening.cell.source = ""  # a cell that only opens the box is never marked as answered
 
     def send(prompt: str, mode: Mode) -> RunWidget:
-        opening.request = _request(
-            Arguments(prompt, arguments.switches - {"fast", "plan", "ask"} | {mode}, arguments.values)
-        )
+        opening.request = _request(arguments.asking(prompt, mode))
         channel, opened = _open(opening)
         assert opened.view is not None
         widget = RunWidget(opened.view, has_tab=True, blocking=False)

@@ -15,7 +15,10 @@ _TOKEN = re.compile(
 )
 _AGENT = re.compile(r"%%?agent(?!\S)")
 _LOAD = re.compile(r"%(?:re)?load_ext\s+hdsp_agent\s*(?:#.*)?")
-_FLAGS = re.compile(r"(?:[ \t]+(?:--(?:model|max-iterations|playbook)[ \t]+\S+|--\S*|-[a-z](?!\S)))*")
+VALUED_FLAGS = ("model", "record", "load", "playbook")
+FLAG_VALUE = r"""[= \t]\s*(?:"([^"]+)"|'([^']+)'|(?!--)(\S+))"""
+_FLAGS = re.compile(rf"(?:[ \t]+(?:--(?:{'|'.join(VALUED_FLAGS)}){FLAG_VALUE}|--\S*|-[a-z](?!\S)))*")
+_IMPLIED_REQUESTS = {"--fix": "Fix the last error.", "--load": "Run the plan."}
 _CODE_ONLY_METADATA = ("collapsed", "execution", "scrolled", "trusted")
 
 
@@ -33,7 +36,8 @@ class _Magic:
 
     @property
     def request(self) -> str:
-        return self.text or ("Fix the last error." if "--fix" in self.flags else "")
+        implied = (_IMPLIED_REQUESTS.get(flag.partition("=")[0]) for flag in self.flags)
+        return self.text or next(filter(None, implied), "")
 
 
 def mark_done(cell_source: str, prompt: str | None = None) -> str | None:

@@ -18,6 +18,7 @@ from hdsp_agent.workspace.prompts import mark_done, prompts_to_markdown
         ('s = """\n%agent no\n"""\n%agent yes', 's = """\n%agent no\n"""\n%agent --done yes'),
         ("if x:\n    %agent --fix", "if x:\n    %agent --done --fix"),
         ("%agent --model a:b --done plot", None),
+        ("%agent --record 'my replies.jsonl' --done plot", None),
         ("# %agent plot\n%agents plot", None),
         ("%%writefile a.txt\n%agent plot", None),
         ("%load_ext hdsp_agent", None),
@@ -68,3 +69,15 @@ def test_code_that_shares_a_cell_with_a_prompt_is_kept_and_still_parses():
         1,
         [("code", "import os\nif os.sep:\n    pass\nx = 1"), ("markdown", "> plot  it")],
     )
+
+
+@pytest.mark.parametrize(
+    ("line", "quote"),
+    [
+        ("--record replies.jsonl --yes plot it", "plot it"),
+        ('--model=a:b --record="my replies.jsonl" plot it', "plot it"),
+        ("--done --load PLAN.md", "Run the plan."),
+    ],
+)
+def test_a_flags_value_is_no_part_of_the_prompt(line, quote):
+    assert converted(new_code_cell(f"%agent {line}")) == (1, [("markdown", f"> {quote}")])
