@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 from pydantic import ValidationError
 
 from hdsp_agent.agent.result import result_of
@@ -54,10 +55,15 @@ def _check_notebook(path: Path) -> None:
 
 
 def _create_notebook(path: Path, kernel_name: str | None) -> None:
-    if not path.exists():
-        with contextlib.suppress(OSError):  # saving says why
-            path.parent.mkdir(parents=True, exist_ok=True)
-        save_notebook(path, new_notebook(kernel_name or "python3"))
+    if path.exists():
+        return
+    language = "python"
+    if kernel_name:
+        with contextlib.suppress(NoSuchKernel):  # starting it says so
+            language = KernelSpecManager().get_kernel_spec(kernel_name).language
+    with contextlib.suppress(OSError):  # saving says why
+        path.parent.mkdir(parents=True, exist_ok=True)
+    save_notebook(path, new_notebook(kernel_name or "python3", language))
 
 
 async def create(manager: RunManager, request: RunRequest, origin: Origin) -> HostedRun:

@@ -126,9 +126,9 @@ def load_settings(configured: Mapping[str, Any], flags: Mapping[str, Any], cwd: 
     refuse_other_model(all_pins, model)
     settings = reduce(pinned, all_pins, settings)
     if settings.record:
-        settings.record = str(cwd / settings.record)
+        settings.record = str(cwd / os.path.expanduser(settings.record))
     if settings.model and settings.model.startswith("replay:") and settings.model != "replay:":
-        settings.model = f"replay:{cwd / settings.model.removeprefix('replay:')}"
+        settings.model = f"replay:{cwd / os.path.expanduser(settings.model.removeprefix('replay:'))}"
     return settings
 
 

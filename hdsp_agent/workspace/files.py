@@ -299,7 +299,7 @@ def _printable(name: str) -> str:
 
 def _size(size: float) -> str:
     for unit in ("B", "KB", "MB"):
-        if size < 1000:
+        if size < 999.5:
             return f"{size:.3g} {unit}"
         size /= 1000
     return f"{size:,.1f} GB"

@@ -1,15 +1,19 @@
 """What cannot work is refused before there is a run, and what cannot be read is named."""
 
 import json
+from pathlib import Path
 
 import pytest
+from jupyter_core.paths import jupyter_data_dir
 
+from hdsp_agent.cli.headless import create, hosting
 from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.commands import RunRequest
 from hdsp_agent.protocol.plan import Plan
 from hdsp_agent.protocol.settings import Settings
 from hdsp_agent.runs.config import check_model
 from hdsp_agent.runs.log import Reader
-from hdsp_agent.runs.manager import RunManager
+from hdsp_agent.runs.manager import Origin, RunManager
 from hdsp_agent.runs.parameters import with_parameters
 from hdsp_agent.runs.replay import from_run
 from tests.support.agent import done, plan, step
@@ -40,3 +44,14 @@ async def test_a_conversation_says_that_one_of_its_logs_is_too_new(agent, model,
     manager = RunManager(agent.manager.host)
     assert await manager.conversation(folder / "work.ipynb") == []
     assert manager.unreadable[folder / "work.ipynb"].code == "newer_log"
+
+
+async def test_a_notebook_made_for_a_replay_names_its_kernels_language(model, folder):
+    spec = Path(jupyter_data_dir(), "kernels", "other", "kernel.json")
+    spec.parent.mkdir(parents=True)
+    spec.write_text(json.dumps({"argv": ["other"], "display_name": "Other", "language": "R"}))
+    async with hosting(folder) as manager:
+        await create(
+            manager, RunRequest(prompt="Go", notebook="a.ipynb"), Origin(folder, kernel_name="other")
+        )
+    assert json.loads((folder / "a.ipynb").read_text())["metadata"]["kernelspec"]["language"] == "R"

@@ -2,6 +2,7 @@
 
 import json
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -164,3 +165,9 @@ def test_pins_hold_on_the_command_line_and_for_a_magic_with_no_server(cli, model
     with pytest.raises(nbclient.exceptions.CellExecutionError, match="administrator has pinned"):
         nbclient.execute(notebook)
     assert len(model.requests) == 2
+
+
+def test_a_recording_may_be_named_from_the_home_folder(tmp_path):
+    settings = load_settings({}, {"record": "~/new.jsonl", "model": "replay:~/old.jsonl"}, tmp_path)
+    assert settings.record == str(Path.home() / "new.jsonl")
+    assert settings.model == f"replay:{Path.home() / 'old.jsonl'}"

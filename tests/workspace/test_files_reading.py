@@ -157,3 +157,8 @@ def test_a_notebook_is_searched_without_its_outputs(root):
     assert fill(root, {"a.ipynb": notebook, "b.ipynb": "needle, damaged"}).search("needle") == (
         "a.ipynb:cell 1:2: needle = 1"
     )
+
+
+def test_a_size_that_rounds_up_takes_the_next_unit(root):
+    workspace = fill(root, {"a": "x" * 999, "b": "x" * 999_600})
+    assert workspace.list_directory().splitlines() == ["a (999 B)", "b (1 MB)"]
