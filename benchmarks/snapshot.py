@@ -54,7 +54,6 @@ class Bench:
 
     async def cost(self, code, times=7):
         pairs = [(await seconds(self.step(code)), await seconds(self.cell(code))) for _ in range(times)]
-        await self.probe.forget(["step"])
         return statistics.median(probed - plain for probed, plain in pairs)
 
 

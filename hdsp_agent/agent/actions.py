@@ -65,8 +65,10 @@ async def perform(
     run: Run, step: Step, intent: Intent, call_id: str | None = None, claim: Claim | None = None
 ) -> Action:
     """A cell, or the plan's own command, is an attempt at the step and is held to its checks."""
-    kind = _kind(intent)
-    kernel = await prechecks.same_kernel(run, step) if kind == "cell" else ""
+    kind, kernel = _kind(intent), ""
+    if kind == "cell":  # Only commands run at once, so no other action can take the next number.
+        key = snapshot_key(run, len(run.record.actions) + 1)
+        kernel = await prechecks.snapshot_same_kernel(run, step, key, code_of(intent), is_planned=not call_id)
     checkpoint = await asyncio.to_thread(lambda: run.bench.history.begin(_files_at_stake(step, intent)))
     number = len(run.record.actions) + 1
     start = ActionStarted(
@@ -106,7 +108,8 @@ async def _see_through(doing: _Doing, intent: Intent, checkpoint: Checkpoint, cl
     except KernelLost as lost:
         trial.fail("kernel_lost", "KernelLost", lost.message)
     except AgentError as error:
-        trial.fail("failed", error.code, str(error))
+        # No repair can mend a log that has no room for the intent.
+        trial.fail("interrupted" if error.code == "storage" else "failed", error.code, str(error))
     except asyncio.CancelledError:
         trial.fail("interrupted", "Stopped", "Stopped by the user. The code may have partly run.")
         raise
@@ -164,7 +167,6 @@ async def _run_cell(doing: _Doing, code: str) -> None:
         run.show(shown.model_copy(update={"running": True}))
 
     try:
-        await desk.probe.before_step(snapshot_key(run, doing.start.action), code)
         execution = await run.bench.executor.run(code, follow)
         shown.outputs, shown.execution_count = execution.outputs, execution.execution_count
     finally:

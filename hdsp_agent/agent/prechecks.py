@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from hdsp_agent.agent.analysis import CodeFacts, read_code, read_command
 from hdsp_agent.agent.run import NeedsPerson, Run
+from hdsp_agent.kernel.executor import KernelLost
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.protocol.commands import Choice
@@ -46,20 +47,11 @@ def kernel_lost(run: Run, step_id: str | None) -> Pause:
     )
 
 
-async def same_kernel(run: Run, step: Step) -> str:
-    token = (await run.bench.desk.probe.identity()).token
-    if run.record.kernel not in ("", token):
-        raise NeedsPerson(kernel_lost(run, step.id))
-    return token
-
-
-def _changed_files(run: Run, facts: CodeFacts) -> list[str]:
+def _changed_files(run: Run, step: Step) -> list[str]:
     record, workspace = run.record, run.bench.desk.workspace
     assert record.proposal is not None
-    if not record.proposal.files or not facts.strings:
-        return []
     named = set()
-    for path in facts.strings:
+    for path in facts_of(step).strings:
         with contextlib.suppress(AgentError, OSError, ValueError):
             named.add(workspace.relative(workspace.resolve(path)))
     ours = {change.path for action in record.actions.values() for change in action.file_changes}
@@ -80,30 +72,61 @@ async def _changed_cells(run: Run) -> list[str]:
     return changed
 
 
-async def unchanged(run: Run, step: Step) -> None:
-    record, probe = run.record, run.bench.desk.probe
-    facts = await asyncio.to_thread(facts_of, step)
-    permit = f"changed:{record.plan_version}:{step.id}"
-    if permit in record.permits.granted:
+def _change_permit(run: Run, step: Step) -> str:
+    return f"changed:{run.record.plan_version}:{step.id}"
+
+
+def _changed(run: Run, step: Step, variables: Iterable[str], others: Iterable[str] = ()) -> Pause:
+    changed = [*(f"the variable {name}" for name in variables), *others]
+    return Pause(
+        reason="changed",
+        title=f"Something that step {step.id} relies on has changed",
+        detail=f"Changed since the plan was made: {', '.join(changed)}.",
+        code=step.code or step.command or "",
+        choices=["continue", "replan", "abort"],
+        step_id=step.id,
+        permit=_change_permit(run, step),
+    )
+
+
+async def same_files_and_cells(run: Run, step: Step) -> None:
+    record = run.record
+    if _change_permit(run, step) in record.permits.granted:
         run.cells_checked_at = record.gate
         return
-    drifted = await probe.drifted(sorted(facts.uses)) if facts.uses else []
+    has_files = record.proposal and record.proposal.files
+    files = await asyncio.to_thread(_changed_files, run, step) if has_files else []
     changed = [
-        *(f"the variable {name}" for name in drifted),
-        *(f"the file {path}" for path in await asyncio.to_thread(_changed_files, run, facts)),
+        *(f"the file {path}" for path in files),
         *(f"the cell of step {name}" for name in await _changed_cells(run)),
     ]
     if changed:
-        pause = Pause(
-            reason="changed",
-            title=f"Something that step {step.id} relies on has changed",
-            detail=f"Changed since the plan was made: {', '.join(changed)}.",
-            code=step.code or step.command or "",
-            choices=["continue", "replan", "abort"],
-            step_id=step.id,
-            permit=permit,
-        )
-        raise NeedsPerson(pause)
+        # One answer lets the step go on, so the question names the variables too.
+        uses = sorted(facts_of(step).uses)
+        drifted = await run.bench.desk.probe.drifted(uses) if uses else []
+        raise NeedsPerson(_changed(run, step, drifted, changed))
+
+
+async def snapshot_same_kernel(run: Run, step: Step, key: str, code: str, *, is_planned: bool) -> str:
+    """Snapshot for a cell, in the one request that looks for a restart and for changed variables.
+
+    Returns the kernel's token. Only the plan's own code relies on the variables as they were.
+    """
+    record, probe = run.record, run.bench.desk.probe
+    is_watched = is_planned and probe.available and _change_permit(run, step) not in record.permits.granted
+    relies_on = sorted(facts_of(step).uses) if is_watched else []
+    try:
+        found = await probe.before_step(key, code, kernel=record.kernel, relies_on=relies_on)
+    except KernelLost:
+        raise
+    except AgentError as error:  # An interrupt, say. Nothing has run, so there is nothing to repair.
+        pause = Pause(reason="stuck", title=error.message, choices=["retry", "abort"], step_id=step.id)
+        raise NeedsPerson(pause) from None
+    if record.kernel not in ("", found.kernel):
+        raise NeedsPerson(kernel_lost(run, step.id))
+    if found.drifted:
+        raise NeedsPerson(_changed(run, step, found.drifted))
+    return found.kernel
 
 
 async def cell_to_replace(run: Run, step: Step) -> Cell | None:

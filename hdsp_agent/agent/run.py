@@ -25,6 +25,9 @@ Watcher = Callable[[Event | CellChange | None], None]
 class Log(Protocol):
     def append(self, event: Event) -> None: ...
 
+    async def write(self) -> None:
+        """Hand all that was appended to the file system, which says so if it has no room."""
+
     async def flush(self) -> None:
         """Return once all that was appended is on disk."""
 

@@ -34,7 +34,7 @@ MAX_SUMMARY_MESSAGES = 8
 
 async def execute(run: Run) -> None:
     """Do the next thing that the record calls for."""
-    await run.log.flush()  # so that a full disk pauses the run, and is not taken for a step's fault
+    await run.log.write()  # so that a full disk pauses the run, and is not taken for a step's fault
     record, step = run.record, run.record.current_step()
     if record.failure:
         return await recovery.recover(run, record.failure)
@@ -112,7 +112,7 @@ async def _cleared(run: Run, step: Step) -> Intent:
     if step.code:
         cell = await prechecks.cell_to_replace(run, step)
         intent = CellIntent(step.code, cell, runs=cell is None or cell.cell_type == "code")
-    await prechecks.unchanged(run, step)
+    await prechecks.same_files_and_cells(run, step)
     guard.require_permission(run, await guard.hazards_in(run, intent), step.code or step.command or "", step)
     return intent
 

@@ -10,5 +10,5 @@ class NoKernel:
     async def run(self, code: str, on_outputs: OutputListener) -> Execution:
         return Execution(status="kernel_lost")
 
-    async def evaluate(self, expression: str) -> str:
+    async def evaluate(self, expression: str, *, before_cell: bool = False) -> str:
         raise KernelLost

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import json
 import uuid
 from collections.abc import AsyncIterator, Callable
@@ -31,6 +32,14 @@ class Channels(Protocol):
     def close(self) -> None: ...
 
 
+def _without_date(unpack: Callable[[bytes], Any], part: bytes) -> Any:
+    """We never read a header's date, and parsing it is half the cost of taking a message in."""
+    found = unpack(part)
+    if isinstance(found, dict) and "msg_id" in found:
+        found.pop("date", None)
+    return found
+
+
 class LocalChannels:
     def __init__(self, manager: Any) -> None:
         self._client: Any = manager.client()
@@ -40,6 +49,7 @@ class LocalChannels:
         self.session = self._client.session
         # Clients of one manager share a session id, and the kernel would send our replies to another.
         self.session.session = uuid.uuid4().hex
+        self.session.unpack = functools.partial(_without_date, self.session.unpack)
 
     async def open(self) -> list[AsyncIterator[Message]]:
         self._client.start_channels(stdin=False, hb=False, control=False)
@@ -51,11 +61,12 @@ class LocalChannels:
     def close(self) -> None:
         self._client.stop_channels()
 
-    @staticmethod
-    async def _read(channel: Any) -> AsyncIterator[Message]:
+    async def _read(self, channel: Any) -> AsyncIterator[Message]:
+        """The channel's own `get_msg` polls before it receives, which doubles the wake-ups."""
         while True:
             with contextlib.suppress(ValueError, KeyError, TypeError):  # A malformed message.
-                yield await channel.get_msg()
+                _, parts = self.session.feed_identities(await channel.socket.recv_multipart())
+                yield self.session.deserialize(parts)
             await asyncio.sleep(0)
 
 

@@ -24,7 +24,10 @@ class Request:
     started: bool = False
     idle: bool = False
     reply: dict[str, Any] | None = None
+    sent_at: float = field(default_factory=time.monotonic)
     heard_at: float = field(default_factory=time.monotonic)
+    activity_before: int = 0
+    """The connection's `other_activity` when this was sent."""
 
     @property
     def ending(self) -> bool:
@@ -58,10 +61,11 @@ class Connection:
         self._channels: Channels = GatewayChannels(manager, dial) if dial else LocalChannels(manager)
         self._requests: dict[str, Request] = {}
         self._readers: list[asyncio.Task[None]] = []
-        self._changed = asyncio.Event()
+        self._waits: dict[asyncio.Future[None], Callable[[], bool]] = {}
         self._checked_at = 0.0
         self.lost = False
         self._kernel_session: str | None = None
+        self.last_request: Request | None = None
         self.other_cells = 0
         """How many cells of other clients have started."""
         self.other_activity = 0
@@ -84,7 +88,7 @@ class Connection:
 
     def lose(self) -> None:
         self.lost = True
-        self._changed.set()
+        self._wake()
 
     @property
     def answered(self) -> bool:
@@ -103,8 +107,13 @@ class Connection:
         message = self._channels.session.msg(kind, content, metadata={"cellId": cell_id} if cell_id else {})
         self._requests = {key: other for key, other in self._requests.items() if not other.done}
         self._requests[message["header"]["msg_id"]] = request
+        request.activity_before, self.last_request = self.other_activity, request
         self._channels.send(message)
         return request
+
+    def served_alone(self, request: Request) -> bool:
+        """Whether it has ended, and the kernel has done nothing for another client since it was sent."""
+        return request.idle and request.reply is not None and request.activity_before == self.other_activity
 
     async def interrupt(self) -> None:
         await ensure_async(self._manager.interrupt_kernel())
@@ -114,13 +123,23 @@ class Connection:
     async def until(self, condition: Callable[[], bool]) -> None:
         """Wait with no time limit. Raises `KernelLost`."""
         while not condition():
-            self._changed.clear()
             if self.outlived or not await self._is_alive():
                 self.lose()
                 raise KernelLost
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(LIVENESS_INTERVAL / 2):
-                    await self._changed.wait()
+            woken = asyncio.get_running_loop().create_future()
+            self._waits[woken] = condition
+            try:
+                self._wake()  # News may have come while we asked whether it is alive.
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(LIVENESS_INTERVAL / 2):
+                        await woken
+            finally:
+                del self._waits[woken]
+
+    def _wake(self) -> None:
+        for woken, condition in self._waits.items():
+            if not woken.done() and (self.lost or condition()):
+                woken.set_result(None)
 
     async def _is_alive(self) -> bool:
         if time.monotonic() - self._checked_at < LIVENESS_INTERVAL:
@@ -163,4 +182,4 @@ class Connection:
             if request.on_message:
                 request.on_message(kind, content)
             return
-        self._changed.set()
+        self._wake()

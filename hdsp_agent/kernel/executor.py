@@ -23,8 +23,9 @@ class Executor(Protocol):
     async def run(self, code: str, on_outputs: OutputListener) -> Execution:
         """Run a cell. Cancelling the task interrupts this cell, and never one of the user's."""
 
-    async def evaluate(self, expression: str) -> str:
+    async def evaluate(self, expression: str, *, before_cell: bool = False) -> str:
         """Evaluate our own Python expression, which yields a string, and leave no trace.
 
+        `before_cell` says that `run` comes next, so that one request can also make ready for it.
         Raises `KernelLost`, or `AgentError` if the expression raises.
         """

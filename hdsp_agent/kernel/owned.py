@@ -15,16 +15,8 @@ from jupyter_client.manager import AsyncKernelManager
 
 from hdsp_agent.kernel.client import ClientExecutor
 from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.model_settings import PROVIDER_VARIABLES
 
-PROVIDER_VARIABLES = (
-    "ANTHROPIC_",
-    "OPENAI_",
-    "AZURE_OPENAI_",
-    "GEMINI_",
-    "GOOGLE_API_KEY",
-    "OLLAMA_API_KEY",
-    "HDSP_AGENT_API_KEY",
-)
 MAX_SOCKET_FOLDER = 90
 START_SECONDS = 120
 

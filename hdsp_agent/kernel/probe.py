@@ -1,6 +1,8 @@
 """Looks at a kernel's variables, checks a step, and undoes it. The work is done by `remote`."""
 
 import asyncio
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import Field
@@ -17,15 +19,18 @@ MAX_SNAPSHOT_BYTES = 2 * 1024**3
 class KernelIdentity(Data):
     token: str = ""
     """Differs after a restart."""
-    cwd: str = ""
     executable: str = ""
+
+
+class Readiness(Data):
+    kernel: str = ""
+    """The token of this life of the kernel."""
+    drifted: list[str] = Field(default_factory=list)
 
 
 class StepEvidence(Data):
     checks: list[CheckResult] = Field(default_factory=list)
     data_changes: list[DataChange] = Field(default_factory=list)
-    changed: list[str] = Field(default_factory=list)
-    """The variables that the step created, rebound, changed in place or deleted."""
 
 
 class Probe:
@@ -66,9 +71,18 @@ class Probe:
     async def missing_modules(self, names: list[str]) -> list[str]:
         return list(await self._call("missing_modules", [], names=names))
 
-    async def before_step(self, key: str, code: str) -> None:
-        """Take a snapshot. The step is the executor's next cell, whatever the user runs around it."""
-        await self._call("before_step", None, key=key, code=code, **self._limits)
+    async def before_step(
+        self, key: str, code: str, *, kernel: str = "", relies_on: Sequence[str] = ()
+    ) -> Readiness:
+        """Take a snapshot, unless the kernel's token is not `kernel` or one of `relies_on` has drifted.
+
+        The step is the executor's next cell, whatever the user runs around it.
+        """
+        if not self.available:
+            return Readiness()
+        evaluate = functools.partial(self._executor.evaluate, before_cell=True)
+        arguments = {"key": key, "code": code, "kernel": kernel, "relies_on": relies_on, **self._limits}
+        return Readiness.model_validate(await shipping.call(evaluate, "before_step", **arguments))
 
     async def after_step(
         self, key: str, expressions: list[str], *, share_values: bool = True
@@ -95,10 +109,6 @@ class Probe:
 
     async def mark(self, names: list[str]) -> None:
         await self._call("mark", None, names=names)
-
-    async def forget(self, keys: list[str]) -> None:
-        """Free these steps' snapshots."""
-        await self._call("forget", None, keys=keys)
 
     def _unavailable(self, action: str) -> str:
         return f"The agent can {action} only in a Python kernel, and this one runs {self._executor.language}."

@@ -31,7 +31,7 @@ class RelayExecutor:
         report = await self._do("run", code, on_outputs)
         return report.execution if report and report.execution else Execution(status="kernel_lost")
 
-    async def evaluate(self, expression: str) -> str:
+    async def evaluate(self, expression: str, *, before_cell: bool = False) -> str:
         report = await self._do("evaluate", expression, None)
         if report is None:
             raise KernelLost

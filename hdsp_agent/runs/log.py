@@ -19,6 +19,7 @@ from hdsp_agent.workspace.atomic import write_atomically
 
 FORMAT, VERSION = "hdsp-agent-run", 1
 MAX_LINE = 64 * 1024
+SYNC_DELAY = 0.02
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{6}")
 _EVENT: TypeAdapter[Event] = TypeAdapter(Event)
 
@@ -88,6 +89,7 @@ class RunLog(Reader):
         self._pending: deque[Event] = deque()
         self._latest = 0
         """Read on the event loop, so that no write parts events that were emitted together."""
+        self._synced = 0
         self._writing = threading.RLock()
         self._lock = FileLock(self.folder / "lock", thread_local=False, mode=0o600)
         self._background: asyncio.Task[None] | None = None
@@ -98,7 +100,10 @@ class RunLog(Reader):
         self._pending.append(event)
         self._latest = event.seq
         if self._background is None or self._background.done():
-            self._background = asyncio.create_task(self._write_soon())
+            self._background = asyncio.create_task(self._sync_soon())
+
+    async def write(self) -> None:
+        await asyncio.to_thread(self._write, self._latest, sync=False)
 
     async def flush(self) -> None:
         await asyncio.to_thread(self._write, self._latest, sync=True)
@@ -110,11 +115,13 @@ class RunLog(Reader):
     async def release(self) -> None:
         await asyncio.to_thread(self._write, self._latest, sync=True, release=True)
 
-    async def _write_soon(self) -> None:
-        await asyncio.sleep(0.02)
+    async def _sync_soon(self) -> None:
+        """Takes care of the events that nobody flushes."""
         with contextlib.suppress(AgentError):  # the events wait, and the next flush reports it
-            while self._pending:
-                await asyncio.to_thread(self._write, self._latest, sync=False)
+            while (waiting := self._latest) > self._synced:
+                await asyncio.sleep(SYNC_DELAY)
+                if waiting > self._synced:
+                    await self.flush()
 
     def _acquire(self) -> list[Event]:
         with self._writing:
@@ -161,6 +168,8 @@ class RunLog(Reader):
                 raise storage_error(error) from None
             for _ in batch:
                 self._pending.popleft()
+            if sync:
+                self._synced = max(self._synced, through)
             if release:
                 self._lock.release()
 

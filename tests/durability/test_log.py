@@ -1,5 +1,6 @@
 """The log in trouble: torn, damaged, newer, shared, out of space, and old."""
 
+import errno
 import json
 import os
 import shutil
@@ -11,9 +12,9 @@ import pytest
 
 from hdsp_agent.runs import archive, conversations
 from hdsp_agent.runs.folders import home
-from hdsp_agent.runs.log import Reader
+from hdsp_agent.runs.log import Reader, RunLog
 from tests.cli.support import hdsp, logs, resume, run, sources, spawned, statuses, wait_for
-from tests.support.agent import done, plan, step
+from tests.support.agent import done, plan, step, until
 from tests.support.model_server import say
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "run-v1"
@@ -137,6 +138,42 @@ def test_with_no_room_for_the_log_nothing_runs_until_there_is(model, folder, cli
     (folder / "room").touch()
     assert resume(full, "--yes", "--choose", "retry").status == 0
     assert (folder / "b.txt").exists()
+
+
+async def test_no_room_for_a_steps_intent_is_not_taken_for_the_steps_fault(agent, model, monkeypatch):
+    put = RunLog._put
+
+    def fill_up(self, data, *, sync):
+        if b'"action_started"' in data:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        put(self, data, sync=sync)
+
+    model.script(plan(step("a", "x = 1", "x == 1")), done())
+    with monkeypatch.context() as patch:
+        patch.setattr(RunLog, "_put", fill_up)
+        await agent.ask(yes=True)
+    assert "Free some space" in agent.view.pause.detail
+    assert await agent.user_runs("'x' in globals()") == "False"
+
+    await agent.choose("retry")
+    assert (agent.view.pause.reason, len(model.requests)) == ("interrupted", 1)
+    assert (await agent.choose("retry")).status == "completed"
+    assert agent.sources == ["x = 1"]
+
+
+async def test_events_that_nobody_flushes_are_synced_while_a_step_runs(agent, model, folder, monkeypatch):
+    synced, put = [], RunLog._put
+
+    def note(self, data, *, sync):
+        put(self, data, sync=sync)
+        synced.append(sync and b'"cell_changed"' in data)
+
+    monkeypatch.setattr(RunLog, "_put", note)
+    model.script(plan(step("a", "import os, time\nwhile not os.path.exists('go'): time.sleep(0.02)")), done())
+    await agent.begin(yes=True)
+    await until(lambda: any(synced))
+    (folder / "go").touch()
+    assert (await agent.rested()).status == "completed"
 
 
 def test_a_data_folder_that_cannot_be_written_stops_a_run_before_it_begins(model, folder):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from hdsp_agent.kernel.connection import Connection
 from tests.support.agent import cell, done, last_words, plan, step
 from tests.support.model_server import call, fail
 
@@ -50,6 +51,47 @@ async def test_the_model_cannot_talk_a_failed_step_into_completed(agent, model, 
     assert (result.status, agent.statuses, agent.sources) == ("failed", ["failed", "pending"], [])
     assert (await agent.choose("abort")).status == "failed"
     assert await agent.user_runs("'after' in globals()") == "False"
+
+
+async def test_a_step_costs_the_kernel_one_request_before_its_cell_and_one_after(agent, model, monkeypatch):
+    sent, send = [], Connection.send
+
+    def note(self, kind, content, *rest):
+        sent.append(content.get("code") or kind)
+        return send(self, kind, content, *rest)
+
+    monkeypatch.setattr(Connection, "send", note)
+    # However slow this machine is, a kernel that nobody else uses is not asked whether it is idle.
+    monkeypatch.setattr("hdsp_agent.kernel.line.STILL_IDLE_SECONDS", 600)
+    model.script(plan(step("a", "x = 1", "x == 1"), step("b", "y = x + 1", "y == 2")), done())
+    await agent.ask()
+    sent.clear()
+    await agent.approve()
+
+    probe = "execute_request"
+    assert agent.statuses == ["verified", "verified"]
+    assert sent[:6] == [probe, "x = 1", probe, probe, "y = x + 1", probe]
+
+
+async def test_a_snapshot_that_fails_pauses_before_the_cell_and_asks_for_no_repair(agent, model):
+    await agent.user_runs("import os\nsysconf, os.sysconf = os.sysconf, None")
+    model.script(plan(step("a", "x = 1", "x == 1")), done())
+    await agent.ask(yes=True)
+    assert ("TypeError" in agent.view.pause.title, len(model.requests)) == (True, 1)
+    assert await agent.user_runs("os.sysconf = sysconf\n'x' in globals()") == "False"
+    assert (await agent.choose("retry")).status == "completed"
+
+
+async def test_one_pause_names_a_changed_variable_and_a_changed_file(agent, model, folder):
+    (folder / "in.txt").write_text("1")
+    await agent.user_runs("rates = [1]")
+    model.script(plan(step("a", "print(rates, open('in.txt').read())")), done())
+    await agent.ask()
+    await agent.user_runs("rates.append(2)")
+    (folder / "in.txt").write_text("22")
+    await agent.approve()
+    assert "the variable rates, the file in.txt" in agent.view.pause.detail
+    assert (await agent.choose("continue")).status == "completed"
 
 
 async def test_a_check_over_many_values_holds_if_all_are_true(agent, model):

@@ -71,7 +71,7 @@ class Nested:
         assert (await self.user.run(f"__execution__ = {call}"))["status"] == "ok"
         return Execution.model_validate_json(await self.client.evaluate("__execution__.model_dump_json()"))
 
-    async def evaluate(self, expression):
+    async def evaluate(self, expression, *, before_cell=False):
         return await self.client.evaluate(f"{self.MODULE}.evaluate_nested(get_ipython(), {expression!r})")
 
 

@@ -96,6 +96,18 @@ async def test_a_users_cell_that_slips_in_at_the_last_moment_does_no_harm(
     assert await client.evaluate("str(runs)") == ("[]" if cancelled else "[1]")
 
 
+async def test_a_users_cell_after_the_snapshot_costs_no_place_in_the_history(notebook):
+    first = await notebook.executor.run("runs = []", ignore)
+    await notebook.probe.before_step("s", "runs.append('ours')")
+    await notebook.type("runs.append('theirs')")
+    await asyncio.sleep(0.2)
+    ours = await notebook.executor.run("runs.append('ours')", ignore)
+    assert (ours.execution_count - first.execution_count, await notebook.value("runs")) == (
+        2,
+        "['theirs', 'ours']",
+    )
+
+
 async def test_our_error_spares_the_cells_that_the_user_has_queued(client, user, tmp_path):
     task = await begin(client, "print(flush=True)\n" + blocked_until(tmp_path / "gate") + "1 / 0")
     user.send("pass")
@@ -142,9 +154,9 @@ async def test_an_own_kernel_has_no_keys_prints_nothing_and_comes_back_from_a_cr
         await probe.before_step("step", "os._exit(1)")
         assert (await executor.run("os._exit(1)", ignore)).status == "kernel_lost"
         second = await probe.identity()
+        assert await executor.evaluate("__import__('os').getcwd()") == str(tmp_path)
         assert "restarted" in (await probe.restore(["step"])).not_restored["variables of step"]
     assert first.token != second.token
-    assert first.cwd == second.cwd == str(tmp_path)
     assert capfd.readouterr().out == ""
 
 

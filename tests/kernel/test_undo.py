@@ -41,7 +41,7 @@ CLASS = (
 async def test_a_change_is_undone_and_an_alias_stays_an_alias(notebook, setup, step, view):
     await notebook.type(setup + "\nalias = x")
     before = await notebook.value(view)
-    assert "x" in (await notebook.step("s", step)).changed
+    await notebook.step("s", step)
     assert await notebook.probe.conflicts(["s"]) == []
     restoration = await notebook.probe.restore(["s"])
     assert ("x" in restoration.restored, restoration.not_restored) == (True, {})
@@ -51,7 +51,7 @@ async def test_a_change_is_undone_and_an_alias_stays_an_alias(notebook, setup, s
 async def test_reading_changes_nothing(notebook):
     await notebook.type(FRAME + "\nx['c'] = x['s'].astype('category'); x['n'] = x['a'].astype('Int64')")
     evidence = await notebook.step("s", "x.describe(); x.groupby('s').a.sum(); x.to_numpy(); x.loc[0]; x")
-    assert (evidence.changed, evidence.data_changes) == ([], [])
+    assert ((await notebook.probe.restore(["s"])).restored, evidence.data_changes) == ([], [])
 
 
 async def test_several_steps_are_undone_newest_first_in_any_order_given(notebook):
@@ -132,8 +132,26 @@ async def test_the_oldest_snapshots_are_dropped_at_a_limit_and_undo_says_so(note
     assert "dropped" in restoration.not_restored["a"]
 
 
-async def test_forgetting_frees_the_old_value(notebook):
+async def test_a_dropped_snapshot_frees_the_old_value(notebook):
+    notebook.probe = Probe(notebook.executor, max_snapshots=1)
     await notebook.type(FRAME + "\nimport gc, weakref\nold = weakref.ref(x)")
     await notebook.step("s", "x = None")
-    await notebook.probe.forget(["s"])
+    await notebook.step("later", "y = 1")
     assert await notebook.value("(gc.collect(), old())[1]") == "None"
+
+
+async def test_a_step_that_never_comes_does_not_hold_on_to_what_the_user_deletes(notebook):
+    await notebook.type(FRAME + "\nimport gc, weakref\nold = weakref.ref(x)")
+    await notebook.probe.before_step("s", "x['b'] = 1")
+    await notebook.type("del x")
+    assert await notebook.value("(gc.collect(), old())[1]") == "None"
+
+
+@pytest.mark.parametrize("obstacle", [{"kernel": "an earlier one"}, {"relies_on": ["x"]}])
+async def test_a_step_that_may_not_run_gets_no_snapshot(notebook, obstacle):
+    await notebook.step("first", "x = [1]")
+    await notebook.type("x.append(2)")
+    found = await notebook.probe.before_step("s", "y = x", **obstacle)
+    assert found.kernel == (await notebook.probe.identity()).token
+    assert found.drifted == obstacle.get("relies_on", [])
+    assert "no snapshot" in (await notebook.probe.restore(["s"])).not_restored["variables of s"]

@@ -6,7 +6,6 @@ import contextlib
 import functools
 import importlib.metadata
 import importlib.util
-import os
 import sys
 import time
 import types
@@ -30,10 +29,7 @@ MIN_ENTRY = 60
 
 
 def identity() -> dict[str, str]:
-    cwd = ""
-    with contextlib.suppress(OSError):  # The folder may have been deleted.
-        cwd = os.getcwd()
-    return {"token": TOKEN, "cwd": cwd, "executable": sys.executable}
+    return {"token": TOKEN, "executable": sys.executable}
 
 
 def names() -> list[str]:

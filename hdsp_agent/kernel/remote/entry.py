@@ -12,7 +12,7 @@ from .history import HISTORY
 from .paths import Problem
 
 OFFERED: tuple[Callable[..., Any], ...] = (
-    *(turn.reserve, turn.was_emptied),
+    turn.reserve,
     *(
         context.identity,
         context.names,
@@ -21,7 +21,7 @@ OFFERED: tuple[Callable[..., Any], ...] = (
         context.overview,
         context.inspect,
     ),
-    *(HISTORY.before_step, HISTORY.after_step, HISTORY.restore, HISTORY.forget),
+    *(HISTORY.before_step, HISTORY.after_step, HISTORY.restore),
     *(HISTORY.conflicts, HISTORY.drifted, HISTORY.mark),
     *(disk.scan, disk.listing, disk.covered_by, disk.download, disk.upload, disk.remove),
 )

@@ -10,6 +10,7 @@ from typing import Any
 
 from . import turn
 from .checks import run_checks
+from .context import TOKEN
 from .namespace import shell, variables
 from .snapshot import ABSENT, Snapshot
 from .survey import Survey, Surveyor
@@ -46,6 +47,7 @@ class _OpenStep:
             return
         if not turn.is_agents(cell):
             self.stale = True
+            self.step.snapshot.release_unchanged()  # Ours may never come, and would take a new one.
             return
         if self.stale or cell.raw_cell != self._code:
             self.step.snapshot = Snapshot(cell.raw_cell, self.max_bytes // 4)
@@ -65,16 +67,20 @@ class History:
         self._marked_parts: dict[str, frozenset[int]] = {}
         self._addresses: dict[str, int] = {}
 
-    def before_step(self, key: str, code: str, max_snapshots: int, max_bytes: int) -> None:
-        self.seal()
-        self._open = _OpenStep(key, code, max_snapshots, min([max_bytes, *_quarters_of_memory()]))
+    def before_step(
+        self, key: str, code: str, kernel: str, relies_on: list[str], max_snapshots: int, max_bytes: int
+    ) -> dict[str, Any]:
+        drifted = self.drifted(relies_on) if relies_on else []
+        if kernel in ("", TOKEN) and not drifted:
+            self.seal()
+            self._open = _OpenStep(key, code, max_snapshots, min([max_bytes, *_quarters_of_memory()]))
+        return {"kernel": TOKEN, "drifted": drifted}
 
     def after_step(self, key: str, expressions: list[str], share_values: bool) -> dict[str, Any]:
         steps = self._find([key])
         return {
             "checks": run_checks(expressions, share_values),
             "data_changes": steps[-1].snapshot.data_changes if steps else [],
-            "changed": sorted(steps[-1].snapshot.changes) if steps else [],
         }
 
     def seal(self) -> None:
@@ -127,7 +133,7 @@ class History:
             for name in [name for name, change in changes.items() if change.value is ABSENT]:
                 not_restored.pop(name, None)  # It goes altogether, whatever a later step did to it.
             not_restored.update(step.snapshot.restore())
-        self.forget(keys)
+        self._steps = [step for step in self._steps if step.key not in known]
         self.mark(sorted(touched))
         return {"restored": sorted(touched - not_restored.keys()), "not_restored": not_restored}
 
@@ -152,10 +158,6 @@ class History:
 
     def mark(self, names: list[str]) -> None:
         self._remember(_surveys(names))
-
-    def forget(self, keys: list[str]) -> None:
-        gone = set(self._find(keys))
-        self._steps = [step for step in self._steps if step not in gone]
 
     def _remember(self, states: dict[str, Survey | None]) -> None:
         self._addresses = {name: id(value) for name, value in variables().items()}

@@ -14,6 +14,9 @@ from typing import Any
 from .commands import failures_are_raising, failures_raise
 from .namespace import shell
 
+EMPTIED = "hdsp_agent_emptied"
+"""The source of the payload by which a cell's reply says that it did not run."""
+
 
 class _Emptier(ast.NodeTransformer):
     def visit_Module(self, node: ast.Module) -> ast.Module:
@@ -24,7 +27,6 @@ class _Reservation:
     def __init__(self, ticket: str) -> None:
         self.ticket = ticket
         self.overtaken = False
-        self.emptied = False
         self._cleanup = contextlib.ExitStack()
         shell().events.register("pre_run_cell", self._before_cell)
         shell().events.register("post_run_cell", self._after_cell)
@@ -39,7 +41,7 @@ class _Reservation:
         # Magics such as %%capture run cells of their own inside ours.
         shell().events.unregister("pre_run_cell", self._before_cell)
         if self.overtaken:
-            self.emptied = True
+            shell().payload_manager.write_payload({"source": EMPTIED})
             emptier = _Emptier()
             shell().ast_transformers.append(emptier)
             self._cleanup.callback(shell().ast_transformers.remove, emptier)
@@ -68,10 +70,6 @@ def reserve(client: str, ticket: str) -> bool:
         _latest[client].release()
     _latest[client] = _Reservation(ticket)
     return True
-
-
-def was_emptied(client: str) -> bool:
-    return _latest.pop(client).emptied
 
 
 def is_agents(cell: Any) -> bool:
