@@ -17,7 +17,9 @@ from hdsp_agent.agent.result import result_of
 from hdsp_agent.kernel.describe import output_text
 from hdsp_agent.protocol.text import clip
 
-INCIDENTAL = re.compile(r"0x[0-9a-f]{6,}|(?<=ipykernel_)\d+")
+# An address, the kernel's process id, a file's time in `ls -l`, and a terminal's carriage return at a line's
+# end, which nbclient keeps and the agent applies.
+INCIDENTAL = re.compile(r"0x[0-9a-f]{6,}|(?<=ipykernel_)\d+|\b[A-Z][a-z]{2} [ \d]\d \d\d:\d\d |\r$", re.M)
 
 
 class Shown(NamedTuple):
