@@ -11,8 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.common import append_result, read_results
 from benchmarks.daeval import agent, bare
-from benchmarks.daeval.attempt import append_attempt, read_attempts
+from benchmarks.daeval.attempt import Attempt
 from benchmarks.daeval.questions import LEVELS, read_questions
 from benchmarks.daeval.report import report
 from benchmarks.daeval.scoring import is_right
@@ -61,11 +62,11 @@ def _measure(arguments):
     questions, loops = _chosen(arguments), [arguments.loop] if arguments.loop else list(LOOPS)
     settings = load_settings(read_config_files(), {"model": arguments.model}, Path.cwd())
     model = check_model(settings)
-    done = {(a.loop, a.question): a for a in read_attempts(arguments.out) if a.model == model}
+    done = {(a.loop, a.question): a for a in read_results(arguments.out, Attempt) if a.model == model}
     # One loop after the other, so that neither evicts the other's prompt from the model's cache.
     for loop, question in [(loop, q) for loop in loops for q in questions if (loop, q.id) not in done]:
         attempt = done[loop, question.id] = _attempt(loop, question, settings, model)
-        append_attempt(arguments.out, attempt)
+        append_result(arguments.out, attempt)
         verdict = "right" if is_right(attempt.answer, question.label) else "wrong"
         print(f"{loop} {question.id}: {verdict}, {attempt.seconds:.0f} s", file=sys.stderr)
     return f"Model: {model}\n\n{report(questions, done, loops)}"

@@ -48,9 +48,10 @@ async def _hear(run: Run, phase: Phase, thread: Thread, reply: Reply) -> None:
             update={"calls": [], "native": None, "text": message.text[:500] or "(cut off)"}
         )
         run.emit(MessageAdded(thread=thread.name, message=cut))
-        return _reply(run, thread, Outcome.error(CUT_OFF))
+        return _reply(run, thread, Outcome.error(text_protocol.CUT_OFF if thread.opened.textual else CUT_OFF))
     if thread.opened.textual and not DONE.match(message.text):
-        message = message.model_copy(update={"calls": await text_protocol.calls_in(run, phase, message.text)})
+        calls = await text_protocol.calls_in(run, phase, thread, message.text)
+        message = message.model_copy(update={"calls": calls})
     run.emit(MessageAdded(thread=thread.name, message=message))
     if not message.calls:
         _reply(run, thread, await _read_text(run, phase, thread, message.text.strip()))

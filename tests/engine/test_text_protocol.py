@@ -85,7 +85,7 @@ async def test_a_model_that_repeats_itself_changes_course_once_and_then_stops(ag
 
     assert (result.status, result.iterations) == ("paused", 3)
     assert "total = 1" in json.dumps(model.requests[2])
-    assert "total = 1" not in json.dumps(model.requests[3])
+    assert "total" not in json.dumps(model.requests[3])
     assert "ZeroDivisionError" in last_words(model.requests[3])
     assert (await agent.choose("abort")).status == "failed"
 
@@ -121,6 +121,35 @@ async def test_only_a_request_that_names_a_format_costs_an_example(agent, model,
     small(block("print('1')"))
     await agent.ask("Count the rows, in this format: rows=N")
     assert [len(model.requests[number]["messages"]) for number in (1, 3)] == [2, 4]
+
+
+async def test_the_model_sets_variables_and_code_fills_in_the_format(agent, model, small):
+    await agent.user_runs("top_region = 'mine'")
+    code = "top_region_value = df['Region'][1]\nprice = df['Unit Price'].mean() / 7\nprint('It is', price)"
+    small(block(code))
+    form = "Top region: <name>, price: <euros> EUR, to two decimal places."
+
+    result = await agent.ask(f"Which region is dearest in sales.csv? Use this format: {form}", yes=True)
+
+    assert result.summary == "```\nTop region: South, price: 0.43 EUR\n```"
+    assert "Put the answer in top_region_value and price, to two decimal" in last_words(model.requests[1])
+    assert agent.statuses == ["verified", "unverified"]
+    assert await agent.user_runs("print(top_region)") == "mine"
+
+
+async def test_a_blank_that_is_left_unset_goes_back_and_a_repair_fills_the_format_too(agent, model, small):
+    small(block("n = len(df)"), block("rows = len(df['nothing'])"), block("rows = len(df)"))
+
+    result = await agent.ask("How long is sales.csv? Answer in this format: rows=<n>", yes=True)
+
+    assert "`rows`" in last_words(model.requests[2])
+    assert (result.summary, len(result.repair_trace)) == ("```\nrows=3\n```", 1)
+
+
+async def test_the_usual_pandas_for_the_task_is_hinted(agent, model, small):
+    small(block(MEAN))
+    await agent.ask("What is the most common region in sales.csv?", yes=True)
+    assert last_words(model.requests[1]).endswith("Hint: df['Region'].value_counts().idxmax()")
 
 
 async def test_a_reply_that_was_cut_off_is_not_shown_to_the_model_again(agent, model, small):

@@ -5,6 +5,6 @@ Such models are small, so the prompt is tiny and code does what it can for them.
 
 from hdsp_agent.agent.text_protocol.opening import opening
 from hdsp_agent.agent.text_protocol.replies import as_shown, calls_in
-from hdsp_agent.agent.text_protocol.turns import NUDGE, as_text
+from hdsp_agent.agent.text_protocol.turns import CUT_OFF, NUDGE, as_text
 
-__all__ = ["NUDGE", "as_shown", "as_text", "calls_in", "opening"]
+__all__ = ["CUT_OFF", "NUDGE", "as_shown", "as_text", "calls_in", "opening"]

@@ -7,6 +7,7 @@ import warnings
 from rapidfuzz import fuzz, process, utils
 
 from hdsp_agent.agent.analysis import read_code, usual_import
+from hdsp_agent.agent.text_protocol.forms import Form
 from hdsp_agent.agent.text_protocol.tables import Table
 
 _FROM_SCIPY = (
@@ -17,13 +18,16 @@ _IMPORTS = {"stats": "from scipy import stats"} | {n: f"from scipy.stats import 
 _Change = tuple[ast.expr | ast.stmt, str]
 
 
-def mended(code: str, known: set[str], tables: list[Table]) -> str:
+def mended(code: str, known: set[str], tables: list[Table], form: Form | None) -> str:
     """`known` are the names that will exist when the code runs, and `tables` are loaded by then."""
     for mend in (_without_reloads, _with_real_columns):
         code = _changed(code, mend(_parse(code), tables))
     missing = sorted(read_code(code).uses - known)
     imports = [line for name in missing if (line := usual_import(name) or _IMPORTS.get(name))]
-    return "\n".join([*imports, _with_print(code.strip("\n"))])
+    code = code.strip("\n")
+    return "\n".join(
+        [*imports, _filling(code, form) if form and not code.startswith("%%") else _with_print(code)]
+    )
 
 
 def column_hints(code: str, tables: list[Table]) -> list[str]:
@@ -122,3 +126,23 @@ def _with_print(code: str) -> str:
         case [*_, ast.Assign(targets=[ast.Name(id=name)])] if "print(" not in code:
             return f"{code}\nprint({name})"
     return code
+
+
+def _filling(code: str, form: Form) -> str:
+    """The form's own lines take the place of the model's prints of the same variables."""
+    variables = {blank.variable for blank in form.blanks}
+    prints: list[_Change] = [(each, "") for each in _parse(code).body if _prints_only(each, variables)]
+    lines = [_changed(code, prints).rstrip()]
+    for blank in form.blanks:
+        name, decimals = blank.variable, form.decimals(blank)
+        if decimals is not None and not re.search(rf"^{name} = round\(.*, {decimals}\)$", code, re.MULTILINE):
+            lines.append(f"{name} = round({name}, {decimals}) if isinstance({name}, float) else {name}")
+    return "\n".join([*lines, form.printing])
+
+
+def _prints_only(statement: ast.stmt, variables: set[str]) -> bool:
+    match statement:
+        case ast.Expr(value=ast.Call(func=ast.Name(id="print"))):
+            names = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+            return names - {"print", "round", "str"} <= variables
+    return False

@@ -7,6 +7,8 @@ from hdsp_agent.agent.context import focused_cell, request_text, standing_instru
 from hdsp_agent.agent.phases import Phase
 from hdsp_agent.agent.prompts import prompt
 from hdsp_agent.agent.run import Run
+from hdsp_agent.agent.text_protocol.forms import form_to_ask
+from hdsp_agent.agent.text_protocol.idioms import idioms_for
 from hdsp_agent.agent.text_protocol.tables import LOAD, Table, describe_columns, tables_of, words
 from hdsp_agent.protocol.text import clip
 
@@ -81,11 +83,18 @@ async def _afresh(run: Run, phase: Phase) -> Opening:
         name = "text_table"
     else:
         name = "text_code"
+    request = request_text(run)
+    if name in ("text_table", "text_code") and (form := await form_to_ask(run, phase)):
+        name, request = "text_form", form.request
+    if name in ("text_table", "text_form"):
+        columns = tables[0].columns if len(tables) == 1 else []
+        hints = idioms_for(request_text(run), frames[0], columns) if frames else ""
+        request = f"Question: {request}\n{hints}".rstrip()
     parts = [
         clip(await standing_instructions(run), 600),
         clip(run.record.start.memory, 400),
         await _picture(run, phase, tables, may_be_small_talk=name == "text_chat"),
-        f"Question: {request_text(run)}" if name == "text_table" else request_text(run),
+        request,
     ]
     return Opening(prompt(name, language=language), "\n\n".join(filter(None, parts)), prefill)
 

@@ -6,7 +6,9 @@ import re
 from hdsp_agent.agent.analysis import read_code
 from hdsp_agent.agent.context import focused_cell, request_text
 from hdsp_agent.agent.phases import Phase
+from hdsp_agent.agent.progress import Thread
 from hdsp_agent.agent.run import Run
+from hdsp_agent.agent.text_protocol.forms import Form, form_asked
 from hdsp_agent.agent.text_protocol.mending import mended
 from hdsp_agent.agent.text_protocol.opening import LOADED_COMMENT
 from hdsp_agent.agent.text_protocol.tables import ambiguities, load_step, tables_of
@@ -39,7 +41,7 @@ def _checks(code: str) -> list[Check]:
     return [Check(kind="figure") if _DRAWS.search(code) else Check(kind="output_matches", pattern=r"\S")]
 
 
-async def _plan(run: Run, phase: Phase, blocks: list[str]) -> Plan:
+async def _plan(run: Run, phase: Phase, blocks: list[str], form: Form | None) -> Plan:
     desk, goal = run.bench.desk, one_line(request_text(run), 200)
     if phase.kind == "revise_cell" and (cell := await focused_cell(run)):
         return Plan(goal=goal, steps=[Step(id="edit", description=goal, code=blocks[0], cell_id=cell.id)])
@@ -48,7 +50,8 @@ async def _plan(run: Run, phase: Phase, blocks: list[str]) -> Plan:
     steps = [load_step(unloaded)] if unloaded else []
     known = await desk.probe.names() | {name for step in steps for name in read_code(step.code or "").defines}
     for number, block in enumerate(blocks, len(run.record.done_steps) + len(steps) + 1):
-        code = mended(block, known, tables) if desk.probe.available else block
+        filled = form if block is blocks[-1] else None
+        code = mended(block, known, tables, filled) if desk.probe.available else block
         known |= read_code(code).defines
         steps.append(Step(id=f"step-{number}", description="Work out the answer", code=code))
     steps[-1].checks = _checks(steps[-1].code or "")
@@ -56,17 +59,19 @@ async def _plan(run: Run, phase: Phase, blocks: list[str]) -> Plan:
     return Plan(goal=goal, steps=steps, assumptions=assumptions)
 
 
-async def calls_in(run: Run, phase: Phase, text: str) -> list[ToolCall]:
+async def calls_in(run: Run, phase: Phase, thread: Thread, text: str) -> list[ToolCall]:
     blocks, probe, call_id = _blocks(text), run.bench.desk.probe, f"text-{run.record.seq}"
     if not blocks or not (phase.plans or phase.step):
         return []
+    form = await form_asked(run, phase, thread)
     if phase.plans:
-        plan = (await _plan(run, phase, blocks)).model_dump_json(exclude_defaults=True)
+        plan = (await _plan(run, phase, blocks, form)).model_dump_json(exclude_defaults=True)
         return [ToolCall(id=call_id, name="create_plan", arguments=plan)]
     code = "\n".join(blocks)
     if probe.available:
         tables = await tables_of(run) if phase.kind == "step" else []
-        code = mended(code, await probe.names(), [table for table in tables if table.is_loaded])
+        loaded = [table for table in tables if table.is_loaded]
+        code = mended(code, await probe.names(), loaded, form)
     return [ToolCall(id=call_id, name="run_cell", arguments=json.dumps({"code": code}))]
 
 

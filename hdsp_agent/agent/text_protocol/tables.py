@@ -79,9 +79,13 @@ def words(text: str) -> set[str]:
     return {word.removesuffix("s") or word for word in re.findall(r"[^\W_]+", spaced.lower())}
 
 
+def is_named(column: str, request: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(column)}(?!\w)", request, re.IGNORECASE) is not None
+
+
 def _relevance(column: Column, request: str, asked: set[str], *, share_values: bool) -> float:
     """How much of its name the request has, or of one of its values."""
-    if re.search(rf"(?<!\w){re.escape(column.name)}(?!\w)", request, re.IGNORECASE):
+    if is_named(column.name, request):
         return 2
     values = column.values if share_values and column.type == "text" else []
     if any(len(value) > 2 and words(value) and words(value) <= asked for value in values):

@@ -8,6 +8,7 @@ from hdsp_agent.agent.phases import Phase
 from hdsp_agent.agent.progress import Thread
 from hdsp_agent.agent.prompts import prompt
 from hdsp_agent.agent.run import Run
+from hdsp_agent.agent.text_protocol.forms import NAMES_A_FORMAT, asks_for_form
 from hdsp_agent.agent.text_protocol.mending import column_hints
 from hdsp_agent.agent.text_protocol.tables import tables_of
 from hdsp_agent.llm.model import Request
@@ -15,6 +16,7 @@ from hdsp_agent.protocol.messages import AssistantMessage, Message, UserMessage
 from hdsp_agent.protocol.text import clip
 
 NUDGE = "Reply with one fenced code block."
+CUT_OFF = "Write short code, with only the columns that you need."
 MAX_ERROR = 500
 MAX_OUTPUT = 1200
 _NOISE = re.compile(
@@ -22,13 +24,17 @@ _NOISE = re.compile(
     r"|This would fail:|Send it again, whole and mended\.)$\n?|^- Step step-\d+: ",
     re.MULTILINE,
 )
-_NAMES_A_FORMAT = re.compile(r"\b(this|following) format\b|\bformat:", re.IGNORECASE)
 _SILENT = re.compile(r"Check failed: output_matches \\S\. Nothing was printed\.")
 
 
 def _error(report: str) -> str:
     plain = _SILENT.sub("Nothing was printed. End with print(...).", _NOISE.sub("", report))
     return clip(plain.strip(), MAX_ERROR)
+
+
+def _without_code(report: str, code: str) -> str:
+    written = {line.strip() for line in code.splitlines()}
+    return _error("\n".join(line for line in report.splitlines() if line.strip() not in written))
 
 
 def _plain(messages: list[Message]) -> list[Message]:
@@ -69,21 +75,20 @@ async def _for_repair(run: Run, phase: Phase, thread: Thread, messages: list[Mes
     said = [UserMessage(text=run.bench.desk.masker.mask(hint)) for hint in hints]
     if thread.faults.count(failures[-1].fault) < 2:
         return [first, *rest, *said]
-    # A model that sees its own code copies it, so after the same error twice it sees only the error.
+    # A model that sees its own code copies it, so after the same error twice it sees none of it.
     words = [message for message in thread.messages[1:] if message.role == "user"]
-    warning = f"\nUse a short, simple way that avoids this error:\n{_error(latest.report)}"
+    error = _without_code(latest.report, failures[-1].start.code)
+    warning = f"\nUse a short, simple way that avoids this error:\n{error}"
     return [first, *words, UserMessage(text=warning), *said]
 
 
 def _example(run: Run, phase: Phase, thread: Thread) -> list[Message]:
     """A small model drops the labels and punctuation of an output format, unless it has seen them kept."""
     wants_python = thread.opened.prefill and run.bench.desk.probe.available
-    if not wants_python or phase.kind == "revise_cell" or not _NAMES_A_FORMAT.search(request_text(run)):
+    if not wants_python or phase.kind == "revise_cell" or not NAMES_A_FORMAT.search(request_text(run)):
         return []
-    return [
-        UserMessage(text=prompt("text_format_question")),
-        AssistantMessage(text=prompt("text_format_answer")),
-    ]
+    name = "text_form" if asks_for_form(thread) else "text_format"
+    return [UserMessage(text=prompt(f"{name}_question")), AssistantMessage(text=prompt(f"{name}_answer"))]
 
 
 async def as_text(run: Run, phase: Phase, thread: Thread, request: Request) -> Request:
