@@ -72,14 +72,14 @@ class FileHistory:
 
     def check_file(self, check: Check, changes: Sequence[FileChange]) -> CheckResult:
         """Judge a file check by one step's changes. Its path may be a file, a folder or a glob."""
-        target = locate(check.path, self._cwd) or ""
+        target = self._locate(check.path)
         found = [
             steps
             for path, steps in _by_path(changes).items()
             if target and (is_inside(self._absolute(path), target) or self._matches(path, check.path))
         ]
         states = [(Mark.parse(steps[0].before), Mark.parse(steps[-1].after)) for steps in found]
-        fault = file_check_fault(check, states, exists=os.path.lexists(target))
+        fault = _file_check_fault(check, states, exists=self._exists(target))
         return CheckResult(label=check.label, passed=not fault, detail=fault)
 
     def conflicts(self, changes: Sequence[FileChange]) -> list[str]:
@@ -131,6 +131,13 @@ class FileHistory:
     def _absolute(self, path: str) -> str:
         return os.path.normpath(os.path.join(self._cwd, path))
 
+    def _locate(self, text: str) -> str:
+        """The place that a check names, or "" if it can be none."""
+        return locate(text, self._cwd) or ""
+
+    def _exists(self, target: str) -> bool:
+        return os.path.lexists(target)
+
     def _matches(self, path: str, pattern: str) -> bool:
         return matches(os.path.normpath(path), os.path.normpath(pattern))
 
@@ -156,15 +163,12 @@ class FileHistory:
 
     def _restore(self, path: str, steps: list[FileChange]) -> str:
         """Returns why the file was left alone, or ""."""
-        target = self._absolute(path)
         original = Mark.parse(steps[0].before)
-        if not is_inside(target, self._root):
-            return "it is outside the workspace"
-        if is_in_git(target):
-            return "it belongs to git"
+        if reason := self._why_off_limits(path):
+            return reason
         if (original is None or original.digest) and self._is_as(path, original):
             return ""
-        if os.path.realpath(target) != target or self._is_conflict(path, steps):
+        if self._is_behind_a_link(path) or self._is_conflict(path, steps):
             return "it has been changed since"
         data = self._backups.read(original) if original else b""
         if data is None:
@@ -172,16 +176,30 @@ class FileHistory:
         if not steps[0].restorable:
             return "it is the only copy of a file that was moved here"
         if original:
-            Path(target).parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(Path(target), data, mode=original.mode)
+            self._write(path, data, original.mode)
         else:
-            self._remove(Path(target), Mark.parse(steps[0].after))
+            self._remove(path, Mark.parse(steps[0].after))
         return ""
 
-    def _remove(self, path: Path, created: Mark | None) -> None:
-        self._backups.take_in(path)
+    def _why_off_limits(self, path: str) -> str:
+        target = self._absolute(path)
+        if not is_inside(target, self._root):
+            return "it is outside the workspace"
+        return "it belongs to git" if is_in_git(target) else ""
+
+    def _is_behind_a_link(self, path: str) -> bool:
+        return os.path.realpath(self._absolute(path)) != self._absolute(path)
+
+    def _write(self, path: str, data: bytes, mode: int) -> None:
+        target = Path(self._absolute(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(target, data, mode=mode)
+
+    def _remove(self, path: str, created: Mark | None) -> None:
+        target = Path(self._absolute(path))
+        self._backups.take_in(target)
         with contextlib.suppress(OSError):  # a folder that is not empty stays
-            for folder in path.parents[: created.new_folders if created else 0]:
+            for folder in target.parents[: created.new_folders if created else 0]:
                 folder.rmdir()
 
     def _lines(self, text: str | None) -> list[str] | None:
@@ -204,7 +222,7 @@ def _by_path(changes: Sequence[FileChange]) -> dict[str, list[FileChange]]:
     return grouped
 
 
-def file_check_fault(check: Check, states: list[tuple[Mark | None, Mark | None]], *, exists: bool) -> str:
+def _file_check_fault(check: Check, states: list[tuple[Mark | None, Mark | None]], *, exists: bool) -> str:
     """Why a check fails, given the state before and after of each changed file that it covers. Else ""."""
     if check.kind == "file_deleted":
         if exists:

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hdsp_agent.protocol.base import AgentError
-from hdsp_agent.protocol.evidence import CheckResult, FileChange
-from hdsp_agent.protocol.plan import Check
+from hdsp_agent.protocol.evidence import FileChange
 from hdsp_agent.workspace.backups import Mark, same_content
 from hdsp_agent.workspace.checkpoints import Checkpoint, is_in_git, is_inside
-from hdsp_agent.workspace.history import FileHistory, file_check_fault
+from hdsp_agent.workspace.history import FileHistory
 from hdsp_agent.workspace.remote_files import CHUNK_BYTES, RemoteWorkspace, could_be_paths
 
 MAX_COPIES = 16
@@ -70,19 +69,6 @@ class RemoteHistory(FileHistory):
             for name, (old, new) in changed.items()
         ]
 
-    def check_file(self, check: Check, changes: Sequence[FileChange]) -> CheckResult:
-        """What is there now is taken from the last scan, so that the kernel need not be asked."""
-        target = self._absolute(check.path)
-        by_path: dict[str, list[FileChange]] = {}
-        for change in changes:
-            if is_inside(self._absolute(change.path), target) or self._matches(change.path, check.path):
-                by_path.setdefault(change.path, []).append(change)
-        states = [(Mark.parse(steps[0].before), Mark.parse(steps[-1].after)) for steps in by_path.values()]
-        fault = file_check_fault(
-            check, states, exists=any(is_inside(self._absolute(n), target) for n in self._present)
-        )
-        return CheckResult(label=check.label, passed=not fault, detail=fault)
-
     def conflicts(self, changes: Sequence[FileChange]) -> list[str]:
         try:
             return super().conflicts(changes)
@@ -128,29 +114,29 @@ class RemoteHistory(FileHistory):
             return named[path] is None and mark is None
         return same_content(mark, self._back_up(path, named[path]) if mark.digest else _mark(named[path]))
 
+    def _locate(self, text: str) -> str:
+        return self._absolute(text)
+
+    def _exists(self, target: str) -> bool:
+        """As of the last scan, so that the kernel need not be asked."""
+        return any(is_inside(self._absolute(name), target) for name in self._present)
+
     def _restore(self, path: str, steps: list[FileChange]) -> str:
-        if os.path.isabs(path):
-            return "it is outside the kernel's folder"
-        if is_in_git(path):
-            return "it belongs to git"
         try:
-            return self._put_back(path, steps)
+            return super()._restore(path, steps)
         except AgentError as error:
             return f"it is out of reach: {error.message}"
 
-    def _put_back(self, path: str, steps: list[FileChange]) -> str:
-        original = Mark.parse(steps[0].before)
-        if (original is None or original.digest) and self._is_as(path, original):
-            return ""
-        if self._is_conflict(path, steps):
-            return "it has been changed since"
-        data = self._backups.read(original) if original else b""
-        if data is None:
-            return "it has no backup: the step did not name it, or it was too large"
-        if not steps[0].restorable:
-            return "it is the only copy of a file that was moved here"
-        if original:
-            self._remote.upload(path, data, original.mode)
-        else:
-            self._remote.ask("remove", path=path)
-        return ""
+    def _why_off_limits(self, path: str) -> str:
+        if os.path.isabs(path):
+            return "it is outside the kernel's folder"
+        return "it belongs to git" if is_in_git(path) else ""
+
+    def _is_behind_a_link(self, path: str) -> bool:
+        return False  # the kernel's scan leaves links out, so one already counts as a conflict
+
+    def _write(self, path: str, data: bytes, mode: int) -> None:
+        self._remote.upload(path, data, mode)
+
+    def _remove(self, path: str, created: Mark | None) -> None:
+        self._remote.ask("remove", path=path)
