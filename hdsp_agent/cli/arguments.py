@@ -8,14 +8,12 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from typing import Literal, NoReturn
+from typing import Literal, NoReturn, get_args
 
 from hdsp_agent import __version__
 
 _Adder = Callable[..., argparse.ArgumentParser]
 
-MODES = ("auto", "plan", "fast", "ask")
-CHOICES = ("continue", "retry", "skip", "replan", "abort", "allow", "allow_kind", "decline", "rebuild")
 _GIVES_A_RESULT = ("run", "resume", "replay", "new")
 _FAILURES = frozenset(
     "storage in_use stale undo_conflict nothing_to_undo damaged_log newer_log history_unreadable "  # noqa: SIM905
@@ -48,10 +46,12 @@ def _add_run_flags(parser: argparse.ArgumentParser, *, is_new: bool = True) -> N
 
 
 def _add_running(command: _Adder) -> None:
+    from hdsp_agent.protocol.commands import Choice, Mode
+
     run = command("run", "running", "Do a task in this folder.", has_json=True)
     run.add_argument("text", nargs="?", default="", metavar="TEXT", help="what you want done")
     run.add_argument("--notebook", metavar="FILE", help="the notebook to create or continue")
-    run.add_argument("--mode", choices=MODES, default="auto", help="default: auto")
+    run.add_argument("--mode", choices=get_args(Mode), default="auto", help="default: auto")
     run.add_argument("--deep", action="store_true", help="plan in four stages")
     run.add_argument("--load", metavar="PLAN.md", help="take this plan to the gate, and ask for none")
     run.add_argument("--playbook", metavar="NAME", help="explore, train, project, feature, bug or app")
@@ -59,7 +59,9 @@ def _add_running(command: _Adder) -> None:
 
     resume = command("resume", "running", "Go on with a run that waits or was cut off.", has_json=True)
     resume.add_argument("run_id", metavar="RUN_ID")
-    resume.add_argument("--choose", choices=CHOICES, help="your choice at the pause that the run waits at")
+    resume.add_argument(
+        "--choose", choices=get_args(Choice), help="your choice at the pause that the run waits at"
+    )
     resume.add_argument("--answer", metavar="TEXT", help="your answer, or feedback on its plan")
     _add_run_flags(resume, is_new=False)
 

@@ -10,11 +10,11 @@ from argparse import Namespace
 from importlib.resources import files
 from pathlib import Path
 
-from hdsp_agent.cli.headless import request_from
 from hdsp_agent.cli.running import exit_status, start
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.runs.config import check_model, load_settings, read_config_files
 from hdsp_agent.runs.manager import Origin
+from hdsp_agent.runs.requests import request_from
 
 QUESTION = "What is the mean body mass of each species in penguins.csv?"
 CREDIT = "Palmer Penguins, by Gorman, Horst and Hill, from the Palmer Station LTER (CC0)"

@@ -9,16 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
-from pydantic import ValidationError
 
 from hdsp_agent.agent.result import result_of
-from hdsp_agent.protocol.base import AgentError, explain
+from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Command, RunRequest
 from hdsp_agent.protocol.status import RunResult
 from hdsp_agent.runs.config import read_config_files
 from hdsp_agent.runs.hosted import HostedRun
 from hdsp_agent.runs.local import LocalHost
 from hdsp_agent.runs.manager import Origin, RunManager
+from hdsp_agent.runs.requests import request_from
 from hdsp_agent.workspace.notebook_files import load_notebook, new_notebook, save_notebook
 
 Person = Callable[[HostedRun], Awaitable[Command | None]]
@@ -38,13 +38,6 @@ async def hosting(root: Path, *, headless: bool = True) -> AsyncIterator[RunMana
     finally:
         await manager.close()
         await host.close()
-
-
-def request_from(**fields: object) -> RunRequest:
-    try:
-        return RunRequest.model_validate(fields)
-    except ValidationError as error:
-        raise AgentError("bad_usage", f"{explain(error)}.") from None
 
 
 def _check_notebook(path: Path) -> None:

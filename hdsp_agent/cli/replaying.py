@@ -4,13 +4,13 @@ from argparse import Namespace
 from pathlib import Path
 
 from hdsp_agent.agent.gate import plan_from_markdown, plan_to_markdown
-from hdsp_agent.cli.headless import request_from
-from hdsp_agent.cli.running import exit_status, flags_of, read_plan, start
+from hdsp_agent.cli.running import exit_status, flags_of, start
 from hdsp_agent.protocol.text import one_line
 from hdsp_agent.runs.log import RUN_ID
 from hdsp_agent.runs.manager import Origin
 from hdsp_agent.runs.parameters import typed, with_parameters
 from hdsp_agent.runs.replay import from_plan, from_run
+from hdsp_agent.runs.requests import read_plan, request_from
 
 
 def replay(arguments: Namespace) -> int:

@@ -11,7 +11,7 @@ from typing import Any
 from hdsp_agent.agent.decisions import blockers
 from hdsp_agent.agent.record import Record
 from hdsp_agent.agent.result import result_of
-from hdsp_agent.cli.headless import create, hosting, request_from, see_through
+from hdsp_agent.cli.headless import create, hosting, see_through
 from hdsp_agent.cli.resuming import Resumer
 from hdsp_agent.cli.terminal import Terminal, has_terminal
 from hdsp_agent.protocol.base import AgentError
@@ -20,6 +20,7 @@ from hdsp_agent.protocol.status import RunResult
 from hdsp_agent.runs.hosted import HostedRun
 from hdsp_agent.runs.manager import Origin, RunManager
 from hdsp_agent.runs.plain import ending_text, printable
+from hdsp_agent.runs.requests import read_plan, request_from
 
 EXIT_STATUS = {"completed": 0, "failed": 1, "cancelled": 1, "limit_reached": 1}
 NEEDS_A_PERSON = 3
@@ -30,14 +31,6 @@ Opener = Callable[[RunManager], Awaitable[HostedRun]]
 def flags_of(arguments: Namespace) -> dict[str, Any]:
     given = {name: getattr(arguments, name, None) for name in ("model", "device", "record", "max_iterations")}
     return {name: value for name, value in given.items() if value is not None}
-
-
-def read_plan(file: str) -> str:
-    try:
-        return Path(file).read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        why = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-        raise AgentError("bad_usage", f"Cannot read the plan {file}: {why}.") from None
 
 
 def _how_to_go_on(record: Record) -> str:

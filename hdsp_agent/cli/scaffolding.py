@@ -5,10 +5,10 @@ import re
 from argparse import Namespace
 from pathlib import Path
 
-from hdsp_agent.cli.headless import request_from
 from hdsp_agent.cli.running import exit_status, flags_of, start
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.runs.manager import Origin
+from hdsp_agent.runs.requests import request_from
 
 _NAME = re.compile(r"\w[\w.-]{0,79}")
 

@@ -3,23 +3,21 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from IPython.core.getipython import get_ipython
-from pydantic import ValidationError
 
 from hdsp_agent.magics.arguments import Arguments, parse
 from hdsp_agent.magics.channel import Channel, ServerChannel
 from hdsp_agent.magics.following import Follower
 from hdsp_agent.magics.widgets import RunWidget, prompt_box, show_answered, show_text
-from hdsp_agent.protocol.base import AgentError, explain
+from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Focus, Mode, RunRequest
 from hdsp_agent.protocol.events import PromptCell
-from hdsp_agent.protocol.link import Open, Opened
+from hdsp_agent.protocol.link import Open, Opened, Purpose
 from hdsp_agent.protocol.view import RunView
 from hdsp_agent.runs.plain import pause_text, plan_text
-
-Purpose = Literal["run", "start", "undo", "reset", "recall"]
+from hdsp_agent.runs.requests import read_plan, request_from
 
 
 class AgentStopped(Exception):
@@ -98,21 +96,16 @@ def _recall(shell: Any) -> Opened:
 
 
 def _request(arguments: Arguments) -> RunRequest:
-    try:
-        file = arguments.values.get("load")
-        return RunRequest(
-            prompt=arguments.prompt,
-            mode=arguments.mode,
-            model=arguments.values.get("model"),
-            playbook=arguments.values.get("playbook"),
-            deep="deep" in arguments.switches,
-            focus=Focus(intent="fix") if "fix" in arguments.switches else None,
-            plan_markdown=Path(file).read_text(encoding="utf-8-sig") if file else None,
-        )
-    except ValidationError as error:
-        raise AgentError("bad_usage", f"{explain(error)}.") from None
-    except (OSError, UnicodeError) as error:
-        raise AgentError("bad_usage", f"Cannot read the plan: {error}.") from None
+    file = arguments.values.get("load")
+    return request_from(
+        prompt=arguments.prompt,
+        mode=arguments.mode,
+        model=arguments.values.get("model"),
+        playbook=arguments.values.get("playbook"),
+        deep="deep" in arguments.switches,
+        focus=Focus(intent="fix") if "fix" in arguments.switches else None,
+        plan_markdown=read_plan(file) if file else None,
+    )
 
 
 def _run(shell: Any, arguments: Arguments) -> None:

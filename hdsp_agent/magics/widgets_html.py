@@ -9,7 +9,7 @@ from pygments.lexers.python import PythonLexer
 from pygments.token import Token
 
 from hdsp_agent.protocol.view import CheckView, Entry, RunView, StepView
-from hdsp_agent.runs.plain import MARKS, printable
+from hdsp_agent.runs.plain import MARKS, file_lines, printable
 
 SHOWN_ACTIVITY = 3
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
@@ -143,9 +143,8 @@ def render(view: RunView, footnote: str = "") -> str:
         parts.append({"text": markdown, "diff": _diff}.get(draft.kind, _code)(draft.text))
     if pause := view.pause:
         parts += [f"<p>{text(pause.title, 'warn', 'b')}</p>", text(pause.detail), text(pause.code, tag="pre")]
-    files = {"Created": view.files_created, "Modified": view.files_modified, "Deleted": view.files_deleted}
     parts.append(markdown(view.summary))
-    parts += [text(f"{label}: {', '.join(paths)}", "quiet") for label, paths in files.items() if paths]
+    parts += [text(line, "quiet") for line in file_lines(view)]
     parts += [text(view.verification, "quiet"), *_entries(view.outcomes, busy=False)]
     return framed("".join(parts) + text(footnote, "quiet"))
 

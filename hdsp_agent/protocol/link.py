@@ -8,12 +8,14 @@ from hdsp_agent.protocol.events import PromptCell
 from hdsp_agent.protocol.evidence import Execution, Output
 from hdsp_agent.protocol.view import RunView
 
+Purpose = Literal["run", "start", "undo", "reset", "recall"]
+
 
 class Open(Data):
     """`run` and `undo` block the kernel, and do its work for the host. `start` begins a run and returns.
     `recall` finds the run that answered this cell."""
 
-    purpose: Literal["run", "start", "undo", "reset", "recall"]
+    purpose: Purpose
     kernel_id: str
     client_id: str = ""
     cwd: str

@@ -68,10 +68,13 @@ def pause_text(view: RunView) -> str:
     )
 
 
-def ending_text(view: RunView) -> str:
+def file_lines(view: RunView) -> list[str]:
     lists = {"Created": view.files_created, "Modified": view.files_modified, "Deleted": view.files_deleted}
-    files = [f"{label}: {', '.join(paths)}" for label, paths in lists.items() if paths]
-    return printable("\n".join(filter(None, [view.summary, *files, view.verification])))
+    return [f"{label}: {', '.join(paths)}" for label, paths in lists.items() if paths]
+
+
+def ending_text(view: RunView) -> str:
+    return printable("\n".join(filter(None, [view.summary, *file_lines(view), view.verification])))
 
 
 def _pick(offers: list[Offer], ask: Callable[[str], str], *, answering: bool) -> Command:
