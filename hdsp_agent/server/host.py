@@ -90,17 +90,20 @@ class ServerHost:
         if not await ensure_async(self._contents.file_exists(path)):
             await self.store(path, document)
 
-    async def sessions(self) -> list[dict[str, Any]]:
+    async def _sessions(self) -> list[dict[str, Any]]:
         return [session for session in await self._app.session_manager.list_sessions() if session["kernel"]]
 
     async def kernel_id(self, path: str) -> str | None:
         return next(
-            (session["kernel"]["id"] for session in await self.sessions() if session["path"] == path), None
+            (session["kernel"]["id"] for session in await self._sessions() if session["path"] == path), None
         )
+
+    async def paths_on(self, kernel_id: str | None) -> list[str]:
+        return [session["path"] for session in await self._sessions() if session["kernel"]["id"] == kernel_id]
 
     async def move_session(self, old: str, new: str) -> None:
         """A tab does this for a notebook that is open. Without it, the variables would stay behind."""
-        for session in await self.sessions():
+        for session in await self._sessions():
             if session["path"] == old:
                 name = PurePosixPath(new).name
                 await self._app.session_manager.update_session(session["id"], path=new, name=name)

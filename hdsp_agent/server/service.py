@@ -12,17 +12,17 @@ from jupyter_core.utils import ensure_async
 from hdsp_agent.agent.result import plan_markdown, result_of
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Command, RunRequest
-from hdsp_agent.protocol.events import NotebookMoved
 from hdsp_agent.protocol.link import Open, Opened
 from hdsp_agent.protocol.requests import EditRequest, EditResult
 from hdsp_agent.protocol.status import RunResult
 from hdsp_agent.protocol.tabs import LATER, Click, Mention
-from hdsp_agent.runs import archive, conversations
+from hdsp_agent.runs import archive
 from hdsp_agent.runs.hosted import HostedRun
 from hdsp_agent.runs.links import Links
 from hdsp_agent.runs.manager import Origin, RunManager
 from hdsp_agent.runs.notebook import in_memory
 from hdsp_agent.server.audit import Audit
+from hdsp_agent.server.conversations import NotebookConversations
 from hdsp_agent.server.host import ServerHost, relative
 from hdsp_agent.server.mentions import mentions
 from hdsp_agent.server.setup import Setup
@@ -46,7 +46,7 @@ class Service:
     def __init__(self, serverapp: Any) -> None:
         self._app = serverapp
         self.tabs: Tabs = Tabs(
-            self._conversation,
+            lambda path: self._conversations.of(path),
             lambda hosted: self.host.path_of(hosted.record),
             lambda path: self.manager.unreadable.get(self.host.root / path),
         )
@@ -54,15 +54,15 @@ class Service:
         self._audit = Audit(serverapp.event_logger)
         self.manager = RunManager(self.host, self._watch)
         self.links = Links(self.manager)
+        self._conversations = NotebookConversations(self.manager, self.host)
         self.setup = Setup(self.host)
         self._starting = asyncio.Lock()
-        self._renaming = asyncio.Lock()
         self._watched_kernels: set[str] = set()
         serverapp.event_logger.add_listener(
             schema_id=f"{_EVENTS}/kernel_actions/v1", listener=self._on_kernel
         )
         serverapp.event_logger.add_listener(
-            schema_id=f"{_EVENTS}/contents_service/v1", listener=self._on_contents
+            schema_id=f"{_EVENTS}/contents_service/v1", listener=self._conversations.on_contents
         )
 
     async def close(self) -> None:
@@ -146,7 +146,7 @@ class Service:
 
     async def open_link(self, opening: Open) -> Opened:
         kernels, kernel_id = self._app.kernel_manager, opening.kernel_id
-        paths = [s["path"] for s in await self.host.sessions() if s["kernel"]["id"] == kernel_id]
+        paths = await self.host.paths_on(kernel_id)
         if not paths:
             raise AgentError("not_ours", "This kernel belongs to no notebook of this server.")
         shown = self.tabs.notebook_of(opening.client_id)
@@ -194,10 +194,6 @@ class Service:
             await asyncio.to_thread(lambda: self._workspace().resolve(path))
         return relative(self.host.root / path, self.host.root)
 
-    async def _conversation(self, path: str) -> list[HostedRun]:
-        async with self._renaming:
-            return await self.manager.conversation(self.host.root / path)
-
     async def _require_room(
         self, path: str, is_abandoned: Callable[[HostedRun], bool] = lambda _: False
     ) -> None:
@@ -206,9 +202,9 @@ class Service:
                 "too_many_runs", f"{MAX_BUSY_RUNS} runs are at work already.", "Wait for one to end."
             )
         kernel_id = await self.host.kernel_id(path)
-        sharing = [s["path"] for s in await self.host.sessions() if s["kernel"]["id"] == kernel_id]
+        sharing = await self.host.paths_on(kernel_id)
         for each in {path, *sharing}:
-            for hosted in await self._conversation(each):
+            for hosted in await self._conversations.of(each):
                 await hosted.refresh()
                 if (hosted.record.end is None and not is_abandoned(hosted)) or hosted.run.is_reviewing:
                     run_id = hosted.record.id
@@ -219,24 +215,5 @@ class Service:
         if data.get("action") in ("restart", "shutdown") and (kernel_id := data.get("kernel_id")):
             self.links.drop(kernel_id)
             if data["action"] == "shutdown":
+                self._watched_kernels.discard(kernel_id)
                 await self.host.kernel_gone(kernel_id, for_good=True)
-
-    async def _on_contents(self, logger: Any, schema_id: str, data: dict[str, Any]) -> None:
-        """A conversation follows its notebook, and a new notebook does not inherit a deleted one's."""
-        root, action = self.host.root, data.get("action")
-        if action == "delete":
-            for notebook in await asyncio.to_thread(conversations.under, root / data["path"]):
-                await self.manager.reset(notebook)
-        elif action == "rename":
-            async with self._renaming:
-                source = root / data["source_path"].strip("/")
-                for old in await asyncio.to_thread(conversations.under, source):
-                    await self._move(old, root / data["path"].strip("/") / old.relative_to(source))
-
-    async def _move(self, old: Path, new: Path) -> None:
-        runs = await self.manager.conversation(old)
-        await asyncio.to_thread(conversations.move, old, new)
-        await self.host.move_session(relative(old, self.host.root), relative(new, self.host.root))
-        for hosted in runs:
-            with contextlib.suppress(AgentError):  # it is another process's
-                await hosted.add(NotebookMoved(path=relative(new, hosted.record.start.root)))
