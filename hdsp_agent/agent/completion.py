@@ -73,7 +73,7 @@ async def _complete_step(run: Run, phase: Phase, step: Step, remark: str, *, giv
         reason="step_failed",
         title=f"Step {step.id} failed",
         detail=f"{why}\nThe model says: {remark}",
-        choices=repeats.choices_when_failed(phase),
+        choices=repeats.choices_when_failed(in_a_plan=phase.kind == "step"),
         step_id=step.id,
     )
     return Outcome("The step has still failed.", is_error=True, then=(Paused(pause=pause),))

@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-import json
 import os
 import re
-from importlib import metadata
 from itertools import islice
 
+from hdsp_agent.agent.kernel_notices import state_the_kernels_limits
 from hdsp_agent.agent.run import Run
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import Cell
@@ -15,6 +14,7 @@ from hdsp_agent.protocol.text import clip
 from hdsp_agent.tools.reading import describe_cell, describe_file, find_cell, guide
 from hdsp_agent.tools.tool import Desk
 from hdsp_agent.workspace.outline import outline
+from hdsp_agent.workspace.paths import folders_down_to
 from hdsp_agent.workspace.tables import is_table
 
 MAX_NAMED_TABLES = 3
@@ -60,14 +60,12 @@ def _files(text: str, desk: Desk) -> list[str]:
 
 def _instructions(desk: Desk) -> str:
     """The workspace's AGENTS.md files, from the root down to the notebook's folder."""
-    root, cwd = desk.workspace.root, desk.workspace.cwd
     texts = []
-    for folder in [*reversed(cwd.parents), cwd]:
-        if folder.is_relative_to(root):
-            with contextlib.suppress(AgentError, OSError):
-                path = desk.readable(str(folder / "AGENTS.md"))
-                with path.open(encoding="utf-8-sig", errors="replace") as file:
-                    texts.append(file.read(MAX_INSTRUCTIONS).strip())
+    for folder in folders_down_to(desk.workspace.cwd, desk.workspace.root):
+        with contextlib.suppress(AgentError, OSError):
+            path = desk.readable(str(folder / "AGENTS.md"))
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                texts.append(file.read(MAX_INSTRUCTIONS).strip())
     return f"Follow the user's AGENTS.md:\n{desk.masker.mask(chr(10).join(texts))}" if texts else ""
 
 
@@ -123,34 +121,10 @@ async def surroundings(run: Run, about: str, *, with_notebook: bool = True) -> s
     return f"{_environment(run)}\n{desk.as_data(chr(10).join(filter(None, parts)))}"
 
 
-def _install_source() -> str:
-    """The package is on no registry, so another environment must get it from where this one did."""
-    with contextlib.suppress(metadata.PackageNotFoundError, KeyError, TypeError, ValueError):
-        origin = json.loads(metadata.distribution("hdsp-agent").read_text("direct_url.json") or "")
-        return f"{'git+' if 'vcs_info' in origin else ''}{origin['url']}"
-    return "PATH_OF_THE_CHECKOUT"
-
-
-async def _state_the_kernels_limits(run: Run) -> None:
-    record, probe = run.record, run.bench.desk.probe
-    if record.threads:
-        return
-    if not probe.available:
-        limits = "assert checks cannot run, there is no data diff, and undo restores cells and files only"
-        run.note("notice", f"This kernel runs {run.bench.executor.language}: {limits}.")
-    elif not (record.start.memory or record.start.prompt_cell) and await probe.missing_modules(
-        ["hdsp_agent"]
-    ):
-        step = f"%pip install {await asyncio.to_thread(_install_source)}"
-        run.note(
-            "notice", f"This kernel lacks hdsp-agent. The sidebar needs nothing; for %agent, run: {step}"
-        )
-
-
 async def briefing(run: Run) -> str:
     """The first message of a thread that takes up the user's request."""
     start = run.record.start
-    await _state_the_kernels_limits(run)
+    await state_the_kernels_limits(run)
     parts = [
         await standing_instructions(run),
         start.memory and f"Earlier in this notebook:\n{run.bench.desk.as_data(start.memory)}",

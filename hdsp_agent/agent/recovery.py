@@ -9,7 +9,7 @@ from hdsp_agent.agent.analysis import package_for, read_code
 from hdsp_agent.agent.prechecks import kernel_lost
 from hdsp_agent.agent.progress import Action
 from hdsp_agent.agent.record import Record
-from hdsp_agent.agent.repeats import PAUSE_AT
+from hdsp_agent.agent.repeats import PAUSE_AT, choices_when_failed
 from hdsp_agent.agent.result import ending
 from hdsp_agent.agent.run import NeedsPerson, Run
 from hdsp_agent.kernel.describe import output_text
@@ -30,8 +30,7 @@ from hdsp_agent.protocol.text import clip
 from hdsp_agent.tools.writing import CellIntent, CommandIntent
 
 ErrorClass = Literal[
-    "transient", "missing_package", "code", "check", "stale_plan", "low_confidence", "resource", "repeated",
-    "long",
+    "transient", "missing_package", "code", "check", "stale_plan", "resource", "repeated", "long",
     "interrupted", "kernel_lost", "replay",
 ]  # fmt: skip
 
@@ -41,7 +40,6 @@ REMEDIES: dict[ErrorClass, Remedy] = {
     "code": "repair",
     "check": "repair",
     "stale_plan": "adjust",
-    "low_confidence": "replan",
     "resource": "ask",
     "repeated": "ask",
     "long": "ask",
@@ -149,7 +147,7 @@ def _pause(run: Run, action: Action, error_class: ErrorClass) -> Pause:
     step_id = action.start.step_id
     if error_class == "kernel_lost":
         return kernel_lost(run, step_id)
-    choices: list[Choice] = ["retry", "skip", "replan", "abort"] if run.record.plan else ["retry", "abort"]
+    choices = choices_when_failed(in_a_plan=run.record.plan is not None)
     detail = action.fault
     if error_class == "long":
         choices[0] = "continue"
@@ -206,7 +204,7 @@ def replan_if_unsure(run: Run) -> bool:
     permit = f"unsure:{record.plan_version}"
     if permit in record.permits.granted:
         return False
-    if REMEDIES["low_confidence"] == "replan" and record.replans < MAX_REPLANS:
+    if record.replans < MAX_REPLANS:
         run.emit(ReplanStarted(reason=reason))
         return True
     choices: list[Choice] = ["continue", "replan", "abort"]

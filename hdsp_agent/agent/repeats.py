@@ -33,8 +33,8 @@ def is_exhausted(progress: StepProgress, thread: Thread, code: str) -> bool:
     )
 
 
-def choices_when_failed(phase: Phase) -> list[Choice]:
-    return ["retry", "skip", "replan", "abort"] if phase.kind == "step" else ["retry", "abort"]
+def choices_when_failed(*, in_a_plan: bool) -> list[Choice]:
+    return ["retry", "skip", "replan", "abort"] if in_a_plan else ["retry", "abort"]
 
 
 def pause_if_stuck(phase: Phase, thread: Thread) -> None:
@@ -49,7 +49,7 @@ def pause_if_stuck(phase: Phase, thread: Thread) -> None:
         reason="stuck",
         title=f"Step {phase.step.id} keeps failing" if phase.step else "The model keeps making errors",
         detail="\n".join(["What was tried ended in:", *tried]),
-        choices=choices_when_failed(phase),
+        choices=choices_when_failed(in_a_plan=phase.kind == "step"),
         step_id=phase.step.id if phase.step else None,
     )
     raise NeedsPerson(pause)

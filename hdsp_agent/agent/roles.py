@@ -15,6 +15,7 @@ from hdsp_agent.tools.reading import READ_TOOLS
 from hdsp_agent.tools.tool import Desk, Tool
 from hdsp_agent.tools.writing import WRITE_TOOLS
 from hdsp_agent.workspace.files import Workspace
+from hdsp_agent.workspace.paths import folders_down_to
 
 FOLDER = "agent-roles"
 MAX_FILE = 8000
@@ -71,8 +72,8 @@ def _parse(file: Traversable) -> Role:
 def _users_files(workspace: Workspace) -> dict[str, Traversable]:
     """From the root down to the notebook's folder, so that the nearest file wins."""
     found: dict[str, Traversable] = {}
-    for folder in [*reversed(workspace.cwd.parents), workspace.cwd]:
-        for file in sorted((folder / FOLDER).glob("*.md")) if folder.is_relative_to(workspace.root) else []:
+    for folder in folders_down_to(workspace.cwd, workspace.root):
+        for file in sorted((folder / FOLDER).glob("*.md")):
             with contextlib.suppress(AgentError):  # a link out of the workspace
                 if _NAME.fullmatch(file.stem) and not workspace.is_secret(file):
                     found[file.stem] = workspace.resolve(file)

@@ -6,6 +6,7 @@ from hdsp_agent.editing import Edit
 from hdsp_agent.protocol.plan import Plan
 from hdsp_agent.protocol.status import Question
 from hdsp_agent.tools.tool import Tool
+from hdsp_agent.tools.writing import HOW_TO_EDIT
 
 
 class AskUser(BaseModel):
@@ -35,7 +36,7 @@ SIGNAL_COMPLETION = Tool(
 PROPOSE_EDIT = Tool(
     "edit_cell",
     "Propose an edit to a cell. It is made, and the cell run, once the user approves the diff. "
-    "Each search quotes whole lines and must match one place.",
+    + HOW_TO_EDIT,
     ProposeEdit,
     "control",
 )

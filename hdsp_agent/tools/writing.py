@@ -90,11 +90,7 @@ async def edit_cell(args: EditCell, desk: Desk) -> CellIntent:
     return CellIntent(code, cell, runs=args.run and cell.cell_type == "code" and bool(code.strip()))
 
 
-async def write_file(args: WriteFile, desk: Desk) -> Intent:
-    return await asyncio.to_thread(_prepare, args, desk)
-
-
-async def edit_file(args: EditFile, desk: Desk) -> Intent:
+async def change_file(args: WriteFile | EditFile, desk: Desk) -> Intent:
     return await asyncio.to_thread(_prepare, args, desk)
 
 
@@ -120,11 +116,11 @@ async def run_command(args: RunCommand, desk: Desk) -> Intent:
     return CommandIntent(args.command, args.timeout)
 
 
-_EDITS = "Each search quotes whole lines and must match one place."
+HOW_TO_EDIT = "Each search quotes whole lines and must match one place."
 WRITE_TOOLS = (
     Tool("run_cell", "Add a code cell, run it and get its output.", RunCell, "write", run_cell),
-    Tool("edit_cell", f"Edit a cell, and run it if `run`. {_EDITS}", EditCell, "write", edit_cell),
-    Tool("write_file", "Create a text file, or replace all of one.", WriteFile, "write", write_file),
-    Tool("edit_file", f"Edit a text file. {_EDITS}", EditFile, "write", edit_file),
+    Tool("edit_cell", f"Edit a cell, and run it if `run`. {HOW_TO_EDIT}", EditCell, "write", edit_cell),
+    Tool("write_file", "Create a text file, or replace all of one.", WriteFile, "write", change_file),
+    Tool("edit_file", f"Edit a text file. {HOW_TO_EDIT}", EditFile, "write", change_file),
     Tool("run_command", "Run a shell command. timeout: 60 s, up to 180.", RunCommand, "write", run_command),
 )

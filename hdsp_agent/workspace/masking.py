@@ -66,10 +66,6 @@ class Masker:
         text = _AUTHORIZATION.sub(_mask_after_prefix, text)
         return _ASSIGNMENT.sub(_mask_assignment, text)
 
-    @staticmethod
-    def contains_mask(text: str) -> bool:
-        return contains_mask(text)
-
 
 def contains_mask(text: str) -> bool:
     """Whether writing this text into a file would put a mask where a secret was."""

@@ -16,9 +16,8 @@ from hdsp_agent.workspace.cell_ids import (
     joined,
     keep_addresses,
 )
-from hdsp_agent.workspace.notebook_files import load_notebook, new_notebook, save_notebook
 
-__all__ = ["Document", "apply_change", "cells_of", "load_notebook", "new_notebook", "save_notebook"]
+__all__ = ["Document", "apply_change", "cells_of"]
 
 _CELL_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _JSON_TYPE = re.compile(r"application/(.*\+)?json")

@@ -50,6 +50,11 @@ def confine(path: str | Path, root: Path, cwd: Path, *, allow_hidden: bool) -> P
     return real
 
 
+def folders_down_to(folder: Path, root: Path) -> list[Path]:
+    """From `root` to `folder`, both included."""
+    return [each for each in [*reversed(folder.parents), folder] if each.is_relative_to(root)]
+
+
 def is_hidden(path: Path) -> bool:
     """By its name, or by the flag that Windows or macOS keeps for it."""
     if path.name.startswith("."):

@@ -21,9 +21,6 @@ import psutil
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.evidence import CommandResult
 from hdsp_agent.protocol.model_settings import PROVIDER_VARIABLES
-from hdsp_agent.workspace.command_report import describe_command
-
-__all__ = ["describe_command", "run_command"]
 
 KEPT_BYTES = 32_000
 """Of each stream's head, and as much again of its tail."""

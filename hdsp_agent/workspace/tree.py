@@ -10,7 +10,7 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
-from hdsp_agent.workspace.paths import is_hidden
+from hdsp_agent.workspace.paths import folders_down_to, is_hidden
 
 _NEVER_SHOWN = {".git", ".ipynb_checkpoints", "__pycache__"}
 _NOT_DESCENDED = {"node_modules", "site-packages"}
@@ -53,10 +53,9 @@ class Tree:
 
     def _rules_down_to(self, folder: Path) -> _Rules:
         rules: _Rules = []
-        for each in [*reversed(folder.parents), folder]:
-            if each.is_relative_to(self.root):
-                # Whoever names an ignored folder wants to see inside it.
-                rules = ([] if _is_ignored(each, True, rules) else rules) + _rules_of(each)
+        for each in folders_down_to(folder, self.root):
+            # Whoever names an ignored folder wants to see inside it.
+            rules = ([] if _is_ignored(each, True, rules) else rules) + _rules_of(each)
         return rules
 
     def _entries(self, folder: Path, rules: _Rules) -> list[Entry]:

@@ -15,6 +15,7 @@ from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.evidence import CheckResult
 from hdsp_agent.protocol.text import clip, one_line
 from hdsp_agent.workspace.files import Workspace
+from hdsp_agent.workspace.paths import folders_down_to
 from hdsp_agent.workspace.shell import run_command
 
 MAX_PARSED_BYTES = 10 * 2**20
@@ -151,7 +152,7 @@ _PARSERS: dict[str, Callable[[bytes], object]] = {
 def _lint_jobs(workspace: Workspace, files: list[Path]) -> dict[_Job, list[Path]]:
     jobs: dict[_Job, list[Path]] = {}
     for file in files:
-        folders = [folder for folder in file.parents if folder.is_relative_to(workspace.root)]
+        folders = folders_down_to(file.parent, workspace.root)[::-1]
         for linter in _LINTERS:
             if file.suffix not in linter.suffixes:
                 continue

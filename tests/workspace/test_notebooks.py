@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import METADATA_KEY, CellChange, CellMark
-from hdsp_agent.workspace.notebooks import apply_change, cells_of, load_notebook, new_notebook, save_notebook
+from hdsp_agent.workspace.notebook_files import load_notebook, new_notebook, save_notebook
+from hdsp_agent.workspace.notebooks import apply_change, cells_of
 from hdsp_agent.workspace.outline import outline
 
 both_formats = pytest.mark.parametrize("minor", [4, 5])

@@ -9,7 +9,8 @@ import pytest
 
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.evidence import CommandResult
-from hdsp_agent.workspace.shell import KEPT_BYTES, describe_command, run_command
+from hdsp_agent.workspace.command_report import describe_command
+from hdsp_agent.workspace.shell import KEPT_BYTES, run_command
 
 PYTHON = shlex.quote(sys.executable)
 

@@ -19,6 +19,7 @@ TIME_NAME = re.compile(r"(?i)time|date|stamp|epoch|created|updated|(?:^|_)(?:ts|
 CODE_SHAPE = re.compile(r"0\d|\d+[eE]\d+$|\d+ \d")
 MONEY_NAME = re.compile(r"(?i)salary|income|price|amount|cost|revenue|sales|total|per.day|to.date")
 BOOLEANS = {"true", "false"}
+TO_BOOLEAN = SERIES + ".str.strip().str.lower().map({'true': True, 'false': False})"
 EXACT_IN_A_FLOAT = 15
 # 1955 to 2064, and 2000 to 2036, in a spreadsheet's count of days.
 SERIAL_DAYS, RECENT_SERIAL_DAYS = (20_000, 60_000), (36_526, 50_000)
@@ -96,7 +97,7 @@ def _recognise(reading: Reading) -> None:
     elif all(value.lower() in BOOLEANS for value in values):
         reading.type = "boolean"
         if reading.is_padded:
-            reading.conversion = SERIES + ".str.strip().str.lower().map({'true': True, 'false': False})"
+            reading.conversion = TO_BOOLEAN
     elif compact := _compact_dates(reading):
         reading.date = compact
     elif reason := _why_code(reading):

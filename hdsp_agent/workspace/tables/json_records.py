@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from hdsp_agent.workspace.tables.columns import CODE_NAME, Reading, interpret
+from hdsp_agent.workspace.tables.columns import CODE_NAME, TO_BOOLEAN, Reading, interpret
 from hdsp_agent.workspace.tables.dates import ISO_FORMAT
 from hdsp_agent.workspace.tables.expression import SERIES, assign
 from hdsp_agent.workspace.tables.json_shapes import Record, Shape, find_shape
@@ -102,7 +102,7 @@ def _conversion(reading: Reading, types: set[type], absent: int) -> str:
     if reading.number and types == {str} and CODE_NAME.search(reading.name):
         reading.type, reading.conversion, reading.notes = "text", "", []
     elif reading.type == "boolean":
-        reading.conversion = SERIES + ".str.strip().str.lower().map({'true': True, 'false': False})"
+        reading.conversion = TO_BOOLEAN
     elif reading.number:
         reading.note("numbers that are stored as strings are read as numbers.")
     series = SERIES

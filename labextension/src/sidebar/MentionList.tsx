@@ -2,7 +2,7 @@ import { codeIcon, fileIcon, spreadsheetIcon } from '@jupyterlab/ui-components';
 import React from 'react';
 
 import { Icon } from './parts/Buttons';
-import { nameOf, type useMentions } from './useMentions';
+import type { useMentions } from './useMentions';
 
 export const MENTIONS_ID = 'hdsp-mentions';
 
@@ -25,7 +25,7 @@ export function MentionList({ matches, position, pick }: ReturnType<typeof useMe
           }}
         >
           <Icon icon={ICONS[mention.kind]} />
-          <span>{nameOf(mention)}</span>
+          <span>{mention.insert}</span>
           <span className="hdsp-quiet">{mention.detail}</span>
         </li>
       ))}

@@ -32,7 +32,7 @@ export function useMentions(
 
   const matches = active && !dismissed ? matching(known, typed) : [];
   const pick = (mention: Mention) => {
-    const head = `${text.slice(0, caret - typed!.length)}${nameOf(mention)} `;
+    const head = `${text.slice(0, caret - typed!.length)}${mention.insert} `;
     replace(head + text.slice(caret), head.length);
   };
   const keys: Record<string, () => void> = {
@@ -51,13 +51,9 @@ export function useMentions(
   return { matches, position, pick, onKeyDown };
 }
 
-export function nameOf(mention: Mention): string {
-  return mention.insert.replace(/^@/, '');
-}
-
 /** Names that start with what was typed come before those that only hold it. */
 function matching(mentions: Mention[], typed: string): Mention[] {
-  const at = (mention: Mention) => nameOf(mention).toLowerCase().indexOf(typed.toLowerCase());
+  const at = (mention: Mention) => mention.insert.toLowerCase().indexOf(typed.toLowerCase());
   return [
     ...mentions.filter(mention => at(mention) === 0),
     ...mentions.filter(mention => at(mention) > 0)

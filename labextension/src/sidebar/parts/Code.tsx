@@ -4,7 +4,7 @@ import React, { useLayoutEffect, useRef } from 'react';
 import { useServices } from '../services';
 
 /** Characters that reorder text could make code read as something that it is not, so they are spelled. */
-function unmasked(code: string): string {
+function spelledOut(code: string): string {
   return code.replace(
     /[\u202a-\u202e\u2066-\u2069]/g,
     each => `\\u${each.charCodeAt(0).toString(16)}`
@@ -31,7 +31,7 @@ export function Code({ code, language = 'python' }: { code: string; language?: s
   const { languages } = useServices();
   const ref = useRef<HTMLElement>(null);
   useLayoutEffect(
-    () => highlight(languages, ref.current!, unmasked(code), language),
+    () => highlight(languages, ref.current!, spelledOut(code), language),
     [languages, code, language]
   );
   return (
@@ -43,7 +43,7 @@ export function Code({ code, language = 'python' }: { code: string; language?: s
 
 export function Diff({ diff }: { diff: string }) {
   // The file header goes: whatever shows a diff names its target.
-  const lines = unmasked(diff)
+  const lines = spelledOut(diff)
     .replace(/^--- .*\n\+\+\+ .*\n/, '')
     .replace(/\n$/, '');
   return (
