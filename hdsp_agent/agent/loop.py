@@ -107,6 +107,5 @@ async def _answer_calls(run: Run, phase: Phase, thread: Thread) -> None:
             run.emit(_result(thread, call, outcome))
             if outcome.ends_turn or outcome.then:
                 unrun = Outcome("Not run: an earlier call of this turn failed or ended it.", is_error=True)
-                then = map(text_protocol.as_shown, outcome.then) if thread.opened.textual else outcome.then
-                run.emit(*(_result(thread, rest, unrun) for rest in thread.open_calls), *then)
+                run.emit(*(_result(thread, rest, unrun) for rest in thread.open_calls), *outcome.then)
                 return

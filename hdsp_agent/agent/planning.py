@@ -2,6 +2,7 @@
 
 import asyncio
 
+from hdsp_agent.agent import text_protocol
 from hdsp_agent.agent.gate import needed_modules, plan_changes, plan_from_markdown, review_plan
 from hdsp_agent.agent.guard import user_files, users_cells
 from hdsp_agent.agent.outcome import Outcome
@@ -89,6 +90,8 @@ async def _examine(run: Run, plan: Plan) -> PlanProposed:
         review.estimate = Estimate(cost=0)
     else:
         review.estimate.cost = await asyncio.to_thread(_cost, run, review.estimate)
+    if any(thread.opened.textual and name.startswith("plan:") for name, thread in record.threads.items()):
+        review = text_protocol.as_shown(review, plan)
     facts = await asyncio.to_thread(lambda: [facts_of(step) for step in waiting])
     relied: set[str] = set()
     for each in reversed(facts):

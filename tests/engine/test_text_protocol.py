@@ -39,6 +39,9 @@ async def test_a_code_block_becomes_a_plan_that_waits_for_approval(agent, model,
     assert shown.estimate.startswith("0 more requests")
     assert ["ambiguous dates" in note for note in shown.plan.assumptions] == [True]
 
+    await agent.send("edit", plan_version=1, plan=shown.plan.model_copy(update={"goal": "Mean price"}))
+    assert (agent.view.plan.findings, agent.view.plan.estimate) == ([], shown.estimate)
+
     result = await agent.approve()
 
     assert (result.status, result.summary, result.iterations) == ("completed", "```\n3.0\n```", 1)

@@ -12,15 +12,15 @@ from hdsp_agent.agent.text_protocol.forms import Form, form_asked
 from hdsp_agent.agent.text_protocol.mending import mended
 from hdsp_agent.agent.text_protocol.opening import LOADED_COMMENT
 from hdsp_agent.agent.text_protocol.tables import ambiguities, load_step, tables_of
-from hdsp_agent.protocol.events import Event, PlanProposed
 from hdsp_agent.protocol.messages import ToolCall
 from hdsp_agent.protocol.plan import Check, Plan, Step
-from hdsp_agent.protocol.review import Estimate
+from hdsp_agent.protocol.review import Estimate, PlanReview
 from hdsp_agent.protocol.text import one_line
 
 _BLOCK = re.compile(r"^(`{3,})[ \t]*(\w*)[^\n]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
 _NOT_CODE = ("text", "output", "json", "csv", "plaintext", "markdown")
 _DRAWS = re.compile(r"\b(plt|sns|px)\.\w+\(|\.(plot|hist|boxplot)\b")
+_PRINTS = Check(kind="output_matches", pattern=r"\S")
 
 
 def _blocks(text: str) -> list[str]:
@@ -38,7 +38,7 @@ def _checks(code: str) -> list[Check]:
     """Printing proves nothing, so the step stays unverified. But a silent cell goes back for repair."""
     if "savefig" in code or read_code(code).writes:
         return []
-    return [Check(kind="figure") if _DRAWS.search(code) else Check(kind="output_matches", pattern=r"\S")]
+    return [Check(kind="figure") if _DRAWS.search(code) else _PRINTS]
 
 
 async def _plan(run: Run, phase: Phase, blocks: list[str], form: Form | None) -> Plan:
@@ -75,10 +75,10 @@ async def calls_in(run: Run, phase: Phase, thread: Thread, text: str) -> list[To
     return [ToolCall(id=call_id, name="run_cell", arguments=json.dumps({"code": code}))]
 
 
-def as_shown(event: Event) -> Event:
-    """The checks of such a plan are ours, not a model's claim, and no request sums it up."""
-    if not isinstance(event, PlanProposed):
-        return event
-    findings = [finding for finding in event.review.findings if finding.rule != "empty_check"]
-    review = event.review.model_copy(update={"findings": findings, "estimate": Estimate(cost=0)})
-    return event.model_copy(update={"review": review})
+def as_shown(review: PlanReview, plan: Plan) -> PlanReview:
+    """The check that a step prints is ours, not a model's claim, and no request sums such a plan up."""
+    ours = {step.id for step in plan.steps if step.checks == [_PRINTS]}
+    findings = [each for each in review.findings if not (each.rule == "empty_check" and each.step_id in ours)]
+    is_written = all(step.code or step.command for step in plan.steps)
+    estimate = Estimate(cost=0) if is_written else review.estimate
+    return review.model_copy(update={"findings": findings, "estimate": estimate})
