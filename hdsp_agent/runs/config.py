@@ -22,6 +22,8 @@ from hdsp_agent.protocol.settings import Settings
 from hdsp_agent.protocol.tabs import ModelChoice
 from hdsp_agent.runs.folders import home, private, storage_error
 from hdsp_agent.runs.pins import pinned, read_pins, refuse_other_model
+from hdsp_agent.tools.reading import READ_GUIDE, READ_TOOLS
+from hdsp_agent.tools.writing import WRITE_TOOLS
 from hdsp_agent.workspace.atomic import write_atomically
 
 SECTION, PREFIX = "HdspAgent", "HDSP_AGENT_"
@@ -130,6 +132,16 @@ def load_settings(configured: Mapping[str, Any], flags: Mapping[str, Any], cwd: 
     if settings.model and settings.model.startswith("replay:") and settings.model != "replay:":
         settings.model = f"replay:{cwd / os.path.expanduser(settings.model.removeprefix('replay:'))}"
     return settings
+
+
+def misspelt_tools(settings: Settings) -> list[str]:
+    """A warning for each name that looks like a protection, and is none."""
+    tools = [tool.name for tool in (*READ_TOOLS, READ_GUIDE, *WRITE_TOOLS)]
+    return [
+        f"disabled_tools names {name}, which turns nothing off. The tools are: {', '.join(tools)}."
+        for name in settings.disabled_tools
+        if name not in tools
+    ]
 
 
 def check_model(settings: Settings) -> str:

@@ -19,7 +19,7 @@ from hdsp_agent.protocol.commands import Command, RunRequest
 from hdsp_agent.protocol.events import PromptCell, RunStarted
 from hdsp_agent.protocol.settings import Settings
 from hdsp_agent.runs import archive, conversations
-from hdsp_agent.runs.config import check_model, load_settings
+from hdsp_agent.runs.config import check_model, load_settings, misspelt_tools
 from hdsp_agent.runs.hosted import Host, HostedRun
 from hdsp_agent.runs.log import RunLog
 from hdsp_agent.tools.reading import guide
@@ -92,6 +92,8 @@ class RunManager:
         hosted.flags = dict(origin.flags)
         self._adopt(hosted)
         self._keep(hosted)
+        for warning in misspelt_tools(settings):
+            hosted.run.note("warning", warning)
         if origin.conversation:
             await asyncio.to_thread(conversations.add, origin.conversation, start.run_id)
         return hosted

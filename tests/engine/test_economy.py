@@ -40,9 +40,11 @@ async def test_first_requests_and_a_whole_plan_stay_small(agent, model, through,
 
 async def test_tools_can_be_turned_off(agent, model):
     model.script(call("run_command", command="touch x"), done())
-    result = await agent.ask(mode="fast", settings={"disabled_tools": ["run_command"]})
+    result = await agent.ask(mode="fast", settings={"disabled_tools": ["run_command", "edit_fil"]})
     assert "run_command" not in tool_names(model.requests[0])
     assert result.commands_run == []
+    [warning] = [entry.text for entry in agent.view.entries if "disabled_tools" in entry.text]
+    assert "edit_fil, which turns nothing off" in warning
 
 
 async def test_longer_guidance_loads_on_demand(agent, model):
