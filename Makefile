@@ -32,6 +32,7 @@ lint: .venv/.test
 generate: .venv/.test
 	npm --prefix labextension run types
 	$(BIN)/python scripts/generate_settings.py
+	$(BIN)/python scripts/generate_command_line.py
 	$(BIN)/python scripts/generate_openapi.py
 
 # DAEVAL=FOLDER adds the benchmarks that need that data set.

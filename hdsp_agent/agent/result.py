@@ -2,7 +2,7 @@
 
 import re
 
-from hdsp_agent.agent.gate import plan_to_markdown
+from hdsp_agent.agent.gate import plan_to_markdown, step_label
 from hdsp_agent.agent.record import Record
 from hdsp_agent.editing import unified_diff
 from hdsp_agent.protocol.base import AgentError
@@ -41,10 +41,10 @@ def _last_output(record: Record) -> str:
 def _verification(record: Record) -> str:
     steps = [record.steps[step.id] for step in record.shown_steps()]
     checks = sum(len(step.checks) for step in steps if step.status == "verified")
-    unverified = [step.id for step in steps if step.status == "unverified"]
+    unverified = [step_label(step.id) for step in steps if step.status == "unverified"]
     parts = [f"{count(checks, 'check')} passed." if checks else ""]
     if unverified:
-        parts.append(f"No check proves step {', '.join(unverified[:10])}: read its code and output.")
+        parts.append(f"No check proves {', '.join(unverified[:10])}: read its code and output.")
     if any(action.start.kind == "cell" for action in record.standing()):
         parts.append("Restart the kernel and run all cells to reproduce it.")
     return " ".join(filter(None, parts))

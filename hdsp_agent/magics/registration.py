@@ -10,13 +10,15 @@ _CELL = re.compile(r"%%agent(?:[ \t]+(.*?))?\s*", re.DOTALL)
 def agent(line: str, cell: str | None = None) -> None:
     """Ask HDSP Agent.
 
-    %agent [--fast|--plan|--ask] [--deep] [--yes] [--model M] [--record FILE] TEXT
+    %agent [--fast|--plan|--ask] [--deep] [--yes] [--model M] [--playbook NAME] [--record FILE] TEXT
     %%agent [flags], with the text on the lines below
     %agent              a mode selector and a prompt box
     %agent --load FILE  take a PLAN.md to the gate
     %agent --fix        propose a fix for the cell that failed last
     %agent --undo       undo the latest run: its cells, files and variables
     %agent --reset      forget this notebook's conversation
+
+    An answered prompt gains --done, and then does nothing. Delete the flag to ask again.
     """
     from hdsp_agent.magics.magic import invoke
 
