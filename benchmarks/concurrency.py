@@ -21,6 +21,7 @@ from pathlib import Path
 from subprocess import PIPE
 from urllib.parse import urlsplit
 
+from benchmarks.common import MODEL_VARIABLES
 from tests.server.client import API, Client
 from tests.server.processes import jupyter_server, private_environment
 from tests.support.agent import cell, done, last_words, plan, step
@@ -28,6 +29,7 @@ from tests.support.model_server import ModelServer
 
 RUNS, STEPS_EACH, LONG_RUN = 20, 5, 500
 MAX_GROWTH_MB = 200
+WORK = "import time; time.sleep(1); mine = {}"
 TIMER = """
 import http.client, sys, time
 server = http.client.HTTPConnection(sys.argv[1])
@@ -115,17 +117,25 @@ def reply_for_its_run(request):
     if "create_plan" not in json.dumps(request["tools"]):
         return done()
     number = int(last_words(request).rpartition("Run ")[2])
-    code = f"import time; time.sleep(1); mine = {number}"
-    return plan(*(step(str(n), code, f"mine == owner == {number}") for n in range(STEPS_EACH)))
+    check = f"mine == owner == {number}"
+    return plan(*(step(str(n), WORK.format(number), check) for n in range(STEPS_EACH)))
+
+
+async def without_the_agent(number, kernel):
+    for _ in range(STEPS_EACH):
+        await kernel.run(WORK.format(number))
 
 
 async def many(client, model, process):
-    for number in range(RUNS):
-        await (await client.kernel(f"{number}.ipynb")).run(f"owner = {number}")
+    kernels = [await client.kernel(f"{number}.ipynb") for number in range(RUNS)]
+    for number, kernel in enumerate(kernels):
+        await kernel.run(f"owner = {number}")
     listener, stalled = await stalled_listener(client, model)
     await asyncio.sleep(2)
     async with latencies(client) as idle:
         await asyncio.sleep(5)
+    async with latencies(client) as plain:
+        await asyncio.gather(*map(without_the_agent, range(RUNS), kernels))
 
     async def one(number):
         return await approve_and_follow(
@@ -140,12 +150,15 @@ async def many(client, model, process):
     with listener:
         await client.tell({"run_id": stalled}, "stop")
         ending = [event["type"] for event in await client.all_events(stalled)]
-    waits = [f"median {statistics.median(each):.1f} ms, p95 {p95(each):.1f} ms" for each in (idle, loaded)]
+    timed = {"idle": idle, "the same cells with no agent": plain, "loaded": loaded}
+    waits = [
+        f"{name}: median {statistics.median(ms):.1f} ms, p95 {p95(ms):.1f} ms" for name, ms in timed.items()
+    ]
     return [
         report(
             "runs whole", f"{whole} of {RUNS}, {sum(map(len, logs))} events, {seconds:.0f} s", whole == RUNS
         ),
-        report("/api/status", f"idle {waits[0]}; loaded {waits[1]}", p95(loaded) <= 2 * p95(idle)),
+        report("/api/status", "; ".join(waits), p95(loaded) <= 2 * p95(idle)),
         report(
             "beside a stalled listener", "its run stopped, and another read it all", "run_ended" in ending
         ),
@@ -195,7 +208,7 @@ async def measure(part):
 
 
 if __name__ == "__main__":
-    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_", "HDSP_AGENT_"))]:
+    for name in [name for name in os.environ if name.startswith(MODEL_VARIABLES)]:
         del os.environ[name]
     parts = {part.__name__: part for part in (many, flood, long)}
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
