@@ -1,11 +1,16 @@
 """Undo of cells, files and variables."""
 
+import asyncio
 import subprocess
+import threading
 
 import pytest
 
+from hdsp_agent.agent.undo import snapshot_key
+from hdsp_agent.kernel.probe import Probe
 from hdsp_agent.protocol.base import AgentError
-from tests.support.agent import cell, done, last_words, plan, step
+from hdsp_agent.workspace.history import FileHistory
+from tests.support.agent import cell, done, last_words, plan, step, until
 from tests.support.model_server import call
 
 
@@ -218,3 +223,32 @@ async def test_fixing_a_cell_does_not_send_its_password(agent, model):
     await agent.ask("", yes=True, focus={"intent": "fix", "cell_id": "u0"})
     assert len(model.requests) == 2
     assert "S3cretPw99" not in str(model.requests)
+
+
+@pytest.mark.parametrize("then", ["undo", "stop"])
+async def test_what_a_widget_changes_while_the_step_is_made_ready_is_the_users(
+    agent, model, monkeypatch, then
+):
+    backing_up, backed_up, begin = threading.Event(), threading.Event(), FileHistory.begin
+
+    def slow_begin(*arguments):
+        backing_up.set()
+        backed_up.wait(90)
+        return begin(*arguments)
+
+    monkeypatch.setattr(FileHistory, "begin", slow_begin)
+    await agent.user_runs("mine = 1")
+    model.script(plan(step("a", "x = 1")), done())
+    await agent.begin(yes=True)
+    await until(backing_up.is_set)
+    await agent.kernel.evaluate("str(globals().update(mine=2))")  # No cell, as in a widget's callback.
+    await asyncio.sleep(0.1)
+    if then == "stop":
+        await agent.send("stop")
+    backed_up.set()
+    await agent.rested()
+    if then == "undo":
+        await agent.send("undo")
+    else:
+        await Probe(agent.kernel).restore([snapshot_key(agent.hosted.run, 1)])
+    assert await agent.user_runs("print(mine, 'x' in globals())") == "2 False"

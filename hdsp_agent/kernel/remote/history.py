@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,8 @@ from .survey import Survey, Surveyor
 
 MAX_RECORDS = 5000
 MAX_MARKED_PARTS = 1000
+# While the kernel waits for the cell, a widget or a thread may change variables.
+FRESH_SECONDS = 0.05
 DROPPED = "The step's snapshot was dropped, to keep within the limits on memory and on their number."
 UNKNOWN = "This kernel holds no snapshot of the step: it has been restarted since, or the step is too old."
 
@@ -35,27 +38,27 @@ class _OpenStep:
         self.max_snapshots, self.max_bytes = max_snapshots, max_bytes
         self.step = _Step(key, Snapshot(code, max_bytes // 4))
         self._code = code
-        self._started = False
-        self.stale = False
+        self._fresh_until = time.monotonic() + FRESH_SECONDS
+        self.started = False
         self.hooks = contextlib.ExitStack()
         for event, callback in (("pre_run_cell", self._before_cell), ("post_run_cell", self._after_cell)):
             shell().events.register(event, callback)
             self.hooks.callback(shell().events.unregister, event, callback)
 
     def _before_cell(self, cell: Any) -> None:
-        if self._started:
+        if self.started:
             return
         if not turn.is_agents(cell):
-            self.stale = True
+            self._fresh_until = 0
             self.step.snapshot.release_unchanged()  # Ours may never come, and would take a new one.
             return
-        if self.stale or cell.raw_cell != self._code:
+        if time.monotonic() > self._fresh_until or cell.raw_cell != self._code:
             self.step.snapshot = Snapshot(cell.raw_cell, self.max_bytes // 4)
-        self._code, self._started, self.stale = cell.raw_cell, True, False
+        self._code, self.started = cell.raw_cell, True
         self.hooks.enter_context(self.step.snapshot.frames.watching())
 
     def _after_cell(self, result: Any) -> None:
-        if self._started and (result is None or result.info.raw_cell == self._code):
+        if self.started and (result is None or result.info.raw_cell == self._code):
             HISTORY.seal()
 
 
@@ -90,7 +93,7 @@ class History:
         opened.hooks.close()
         snapshot = opened.step.snapshot
         try:
-            if not opened.stale:  # Otherwise only the user's cells have run.
+            if opened.started:  # Otherwise whatever has changed is the user's.
                 self._remember(snapshot.seal(self._marked_parts))
         except Exception as error:  # Out of memory, say. It must not fail the step, or every later one.
             snapshot.unsure["other variables"] = f"Looking for changes raised {type(error).__name__}."
