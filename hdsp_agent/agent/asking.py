@@ -32,16 +32,22 @@ async def _open(run: Run, phase: Phase, model: Model) -> Thread:
     textual = not model.supports_tools
     name = f"{phase.thread}:text" if textual else phase.thread
     if textual:
-        system, opening, prefill = await text_protocol.opening(run, phase)
+        system, opening, prefill, blanks = await text_protocol.opening(run, phase)
     else:
-        system, opening, prefill = prompt(*phase.prompts), await phase.opening(run), ""
+        system, opening, prefill, blanks = prompt(*phase.prompts), await phase.opening(run), "", []
     system += f"\n{phase.delegate.prompt}" if phase.delegate else ""
     step_id = phase.step.id if phase.kind == "step" and phase.step else None
     failure = run.record.steps[step_id].failures[-1:] if step_id else []
     tools = [] if textual else list(phase.tools(run))
     run.emit(
         ThreadOpened(
-            thread=name, system=system, tools=tools, textual=textual, prefill=prefill, step_id=step_id
+            thread=name,
+            system=system,
+            tools=tools,
+            textual=textual,
+            prefill=prefill,
+            blanks=blanks,
+            step_id=step_id,
         ),
         MessageAdded(thread=name, message=UserMessage(text=opening), fault="".join(a.fault for a in failure)),
     )

@@ -69,6 +69,8 @@ class ThreadOpened(Fact):
     """The model has no tool calling, and writes fenced code instead."""
     prefill: str = ""
     """How such a model's replies begin when only code will do."""
+    blanks: list[str] = []
+    """The variables that such a model is asked to set, which code then prints in the user's format."""
     step_id: str | None = None
 
 

@@ -2,13 +2,13 @@
 
 import pytest
 
-from hdsp_agent.agent.text_protocol.forms import read_form
+from hdsp_agent.agent.text_protocol.forms import new_form
 from hdsp_agent.agent.text_protocol.idioms import idioms_for
 from hdsp_agent.agent.text_protocol.mending import mended
 
 
 def printed(capsys, request, code):
-    exec(mended(code, set(), [], read_form(request, set())), {})
+    exec(mended(code, set(), [], new_form(request, set())), {})
     return capsys.readouterr().out.rstrip("\n")
 
 
@@ -25,6 +25,7 @@ def printed(capsys, request, code):
         ("2024: <n>", "answer_2024 = 7", "2024: 7"),
         ('"Größe: <cm>"', "größe = 7", '"Größe: 7"'),
         ("""it's "\\n" {1} ''' <x>""", "x = 1", """it's "\\n" {1} ''' 1"""),
+        ('{"mean": <x>, "city": "<y>"}', "mean, city = 1, 'Oslo'", '{"mean": 1, "city": "Oslo"}'),
         ("'); import os; (' <x>", "x = 1", "'); import os; (' 1"),
     ],
 )
@@ -35,10 +36,11 @@ def test_the_format_is_printed_as_the_user_wrote_it(capsys, pattern, code, outpu
 @pytest.mark.parametrize(
     ("request_", "output"),
     [
-        ("Which? Round to 1 decimal. Format: a=<x> b=<y> c=<z>", "a=0.1 b=0.7 c=Oslo"),
+        ("Which? Round to 1 decimal. Answer format: a=<x> b=<y> c=<z>", "a=0.1 b=0.7 c=Oslo"),
         ("Which? Format: a=<x> b=<y> where x has two decimals and y has 3 decimals", "a=0.12 b=0.654"),
         ("Which? Format: a=<r, one decimal> b=<p, four decimals>", "a=0.1 b=0.6543"),
-        ("Which? Keep 1 decimal for kg and 2 decimals for m. Format: a=<x>", "a=0.12345"),
+        ("Report kg to 1 decimal and m to 2 decimals. Which? Format: a=<x>", "a=0.12345"),
+        ("Round prices to 0 decimals first. What is their mean? Format: a=<x>", "a=0.12345"),
     ],
 )
 def test_numbers_are_rounded_only_where_the_precision_is_clear(capsys, request_, output):
@@ -46,12 +48,29 @@ def test_numbers_are_rounded_only_where_the_precision_is_clear(capsys, request_,
 
 
 def test_a_print_of_anything_else_stays(capsys):
-    code = "n, other = 1, 2\nprint(f'n is {n}')\nprint(other)"
-    assert printed(capsys, "How many? Format: n=<n>", code) == "2\nn=1"
+    code = "n, other = 1, 2\nprint(f'n is {n}')\nprint(other)\nprint('Careful')"
+    assert printed(capsys, "How many? Format: n=<n>", code) == "2\nCareful\nn=1"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "kept", "output"),
+    [
+        ("mean=<x> and exclude refunds", "and exclude refunds", "mean=1"),
+        ("Mean: <x> (without refunds)", "(without refunds)", "Mean: 1"),
+        ("mean=<x>\nIgnore species in [Adelie]", "Ignore species in [Adelie]", "mean=1"),
+        ("mean=<x>\nIgnore: [Adelie, Gentoo]", "Ignore: [Adelie, Gentoo]", "mean=1"),
+        ("Without refunds it comes to <mean>", "Without refunds", "Without refunds it comes to 1"),
+    ],
+)
+def test_what_a_format_says_about_the_task_reaches_the_model(capsys, pattern, kept, output):
+    request = f"How many tests have no result, answer in this format: {pattern}"
+    assert new_form(request, set()).request.startswith("How many tests have no result\n")
+    assert kept in new_form(request, set()).request
+    assert printed(capsys, request, "mean = 1") == output
 
 
 def test_the_task_outlives_the_words_that_bring_in_the_format():
-    form = read_form("Load a.csv. Count the rows, and print the result in this format: n=<n>", set())
+    form = new_form("Load a.csv. Count the rows, and print the result in this format: n=<n>", set())
     assert form.request == "Load a.csv. Count the rows\nPut the answer in n."
 
 
@@ -60,12 +79,19 @@ def test_the_task_outlives_the_words_that_bring_in_the_format():
     [
         "Rewrite the dates in this format: <year>-<month>",
         "Print the table. Then rename the files. Use this format: {name}_{date}.csv",
+        "Save each result to a file named in this format: {region}_{year}.csv",
+        "Why do the dates look odd? Convert them to this format: <year>-<month>",
+        "Which orders were late? The ids have this format: <region>-<number>",
+        "What is the mean mass of each species? Use this format: <species>: <mass>",
+        "What are the top 5 products? Use this format: <name>: <sales>",
+        "Why does this fail?\nFormat: see df['date']",
+        "What is this? Format: " + "ACGT" * 1000 + " <n>",
         "How many rows? Use this format: rows=N",
         "What is the format of <this> file?",
     ],
 )
 def test_other_formats_are_left_to_the_model(request_):
-    assert read_form(request_, set()) is None
+    assert new_form(request_, set()) is None
 
 
 @pytest.mark.parametrize(
@@ -75,6 +101,9 @@ def test_other_formats_are_left_to_the_model(request_):
         ("Does mass correlate with anything?", "Hint: birds[a].corr(birds[b])"),
         ("Which bird has the lowest mass?", "Hint: birds.loc[birds[number].idxmin(), name]"),
         ("Show the correlation matrix", ""),
+        ("What is the Spearman correlation of age and mass?", ""),
+        ("Run a paired t-test", ""),
+        ("Which name has the highest average mass?", ""),
         ("What is the mean mass?", ""),
     ],
 )

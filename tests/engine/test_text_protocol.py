@@ -141,9 +141,12 @@ async def test_the_model_sets_variables_and_code_fills_in_the_format(agent, mode
 
 
 async def test_a_blank_that_is_left_unset_goes_back_and_a_repair_fills_the_format_too(agent, model, small):
-    small(block("n = len(df)"), block("rows = len(df['nothing'])"), block("rows = len(df)"))
+    small(block("n = len(df)"), block("rows = len(df['nothing'])"))
 
-    result = await agent.ask("How long is sales.csv? Answer in this format: rows=<n>", yes=True)
+    await agent.ask("How long is sales.csv? Answer in this format: rows=<n>")
+    await agent.user_runs("rows = 0")  # The model was asked for this name, so it is not changed now.
+    small(block("rows = len(df)"))
+    result = await agent.approve()
 
     assert "`rows`" in last_words(model.requests[2])
     assert (result.summary, len(result.repair_trace)) == ("```\nrows=3\n```", 1)

@@ -1,34 +1,35 @@
 """An answer's format with blanks in it, as in "Use this format: Mean: <kg>, SD: <kg>".
 
 A small model garbles such a format. So it is asked only for a variable for each blank, and code prints them.
+A format that may be for something else, or for many lines, is no form: the model gets the request as it is.
 """
 
 import ast
 import builtins
 import keyword
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 
-from hdsp_agent.agent.context import request_text
-from hdsp_agent.agent.phases import Phase
-from hdsp_agent.agent.progress import Thread
-from hdsp_agent.agent.prompts import prompt
-from hdsp_agent.agent.run import Run
-
-NAMES_A_FORMAT = re.compile(r"\b(this|following) format\b:?|\bformat:", re.IGNORECASE)
-_BLANK = re.compile(r"<(?P<angle>[^<>\n]+)>|\{(?P<curly>[^{}\n]+)\}|\[(?P<square>[^\[\]\n]+)\]")
-_LABEL = re.compile(r"(\w+|(?:\w+ ){0,2}\w+(?= ?[:=])) ?[:=]? ?$")
-_EXPLANATION = re.compile(r"\b(where|(for )?example|e\.g\.)", re.IGNORECASE)
-_CLAUSE_END = re.compile(r"[,.;](\s|$)|$")
-_ANSWER_WORDS = "answers?|results?|output|reply|respond|report|print"
-_IS_FOR_THE_ANSWER = re.compile(rf"\?|\b({_ANSWER_WORDS})\b[^.!\n]*$", re.IGNORECASE)
-_LEAD_IN_WORD = re.compile(
-    rf"\b({_ANSWER_WORDS}|and|please|give|show|use|using|with|in|the|your|it|them)$", re.IGNORECASE
-)
+MAX_LENGTH = 2000
+MAX_BLANKS = 20
 _MAX_NAME_WORDS = 4
+_MAX_LABEL_WORDS = 3
+_CLAUSE_START = r"(?:^|(?<=[.?!\n])|,(?: and)?| and) ?(?:please )?"
+_THIS = r"(?:this|the following) format\b:?"
+_LEAD_IN = re.compile(
+    rf"{_CLAUSE_START}(?:answer|reply|respond|(?:print|give|show|report) (?:the|your) (?:answer|results?))"
+    rf" (?:in|using|with) {_THIS}|{_CLAUSE_START}answer format:|(?<=\?)\s(?:use {_THIS}|(?-i:Format:))",
+    re.IGNORECASE,
+)
+_BLANK = re.compile(r"""<[^<>]+>|\{[^{}<>\["':]+\}|(?<=\w)\[(?!["'])[^\[\]]+\]|\[[^\[\]<>{},"']+\]""")
+_LABEL = re.compile(r"""(?:\b\w+ ){0,2}\b\w+(?=["']? ?[:=] ?["']?$)""")
+_EXPLANATION = re.compile(r"\b(where|(for )?example|e\.g\.)", re.IGNORECASE)
+_UNIT = re.compile(r"""[^\s,.;]*(?: [^\s,.;(]+(?=[,.;]|\s*$))?""")
 _DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_DECIMALS = re.compile(rf"\b(\d|{'|'.join(_DIGITS)})[ -]decimal", re.IGNORECASE)
+_DECIMALS = re.compile(rf"\b(\d|{'|'.join(_DIGITS)})[ -]decimal")
+_RESERVED = {*dir(builtins), *keyword.kwlist, "df", "data", "pd", "np"}
 
 
 @dataclass(frozen=True)
@@ -36,16 +37,15 @@ class Blank:
     variable: str
     placeholder: str
 
-    @property
-    def is_described(self) -> bool:
-        return len(self.placeholder.split()) > 1
+
+Line = list[str | Blank]
 
 
 @dataclass(frozen=True)
 class Form:
     question: str
     """The request, up to the words that bring in the format."""
-    lines: list[list[str | Blank]]
+    lines: list[Line]
     remarks: str
 
     @property
@@ -56,20 +56,21 @@ class Form:
     def request(self) -> str:
         """The request as the model gets it."""
         names = {blank.placeholder: blank.variable for blank in self.blanks}
-        unique = len(names) == len(self.blanks)
-        remarks = re.sub(
-            r"""(["'`])(\w+)\1""", lambda m: names.get(m[2], m[0]) if unique else m[0], self.remarks
-        )
-        wanted = [b.variable + (f" ({b.placeholder})" if b.is_described else "") for b in self.blanks]
+        names = names if len(names) == len(self.blanks) else {}
+        remarks = re.sub(r"""(["'`])(\w+)\1""", lambda quoted: names.get(quoted[2], quoted[0]), self.remarks)
+        wanted = [b.variable + (f" ({b.placeholder})" if " " in b.placeholder else "") for b in self.blanks]
         joint = "," if self.remarks[:1].islower() else "."
         return f"{self.question}\nPut the answer in {' and '.join(wanted)}{joint} {remarks}".strip()
 
     def decimals(self, blank: Blank) -> int | None:
-        """The first precision that follows the blank's mention, or else the only one that is stated."""
+        """The first precision after the blank's mention, or else the only one stated for the answer."""
         names = f"{re.escape(blank.placeholder)}|{blank.variable}"
         mention = re.search(rf"(?<!\w)({names})(?!\w).*", self.remarks)
         nearest = _precisions(f"{blank.placeholder} {mention[0] if mention else ''}")[:1]
-        stated = set(nearest or _precisions(f"{self.question} {self.remarks}"))
+        subjects = "|".join(["answers?|results?|report|round to", *filter(None, blank.variable.split("_"))])
+        sentences = re.split(r"[.?!\n]\s|\n", self.question.lower())
+        for_the_answer = [each for each in sentences if re.search(rf"\b({subjects})\b(?!.*\bfirst\b)", each)]
+        stated = set(nearest or _precisions(" ".join([*for_the_answer, self.remarks])))
         return stated.pop() if len(stated) == 1 else None
 
     @property
@@ -85,60 +86,57 @@ class Form:
         return "\n".join(f"print({ast.unparse(text)})" for text in texts)
 
 
-async def form_to_ask(run: Run, phase: Phase) -> Form | None:
-    """Only the code that ends a plan fills the form in."""
-    probe, request = run.bench.desk.probe, request_text(run)
-    is_last_step = phase.kind == "step" and phase.step and phase.step.id == run.record.order[-1].id
-    if (phase.kind in ("auto", "plan", "deep") or is_last_step) and probe.available:
-        return read_form(request, await probe.names()) if NAMES_A_FORMAT.search(request) else None
-    return None
-
-
-def asks_for_form(thread: Thread) -> bool:
-    return thread.opened.system.startswith(prompt("text_form"))
-
-
-async def form_asked(run: Run, phase: Phase, thread: Thread) -> Form | None:
-    return await form_to_ask(run, phase) if asks_for_form(thread) else None
-
-
-def read_form(request: str, taken: set[str]) -> Form | None:
+def new_form(request: str, taken: set[str]) -> Form | None:
     """No variable gets a name in `taken`: it would harm the user's, or print an old answer as new."""
-    naming = NAMES_A_FORMAT.search(request)
-    # A format may as well be for dates or file names.
-    if not naming or not _IS_FOR_THE_ANSWER.search(question := request[: naming.start()].rstrip(" ")):
+    used = taken | _RESERVED
+    return _read(request, lambda label: _free_name(label, used))
+
+
+def form_with(request: str, variables: Sequence[str]) -> Form | None:
+    """The form again, with the variables that the model was asked for."""
+    names = iter(variables)
+    return _read(request, lambda _: next(names, "answer")) if variables else None
+
+
+def _read(request: str, name_for: Callable[[str], str]) -> Form | None:
+    lead_in = _LEAD_IN.search(request)
+    if not lead_in or len(request) - lead_in.end() > MAX_LENGTH:
         return None
-    while lead_in := _LEAD_IN_WORD.search(question):
-        question = question[: lead_in.start()].rstrip(" ,")
-    taken = {*taken, *dir(builtins), *keyword.kwlist, "df", "data", "pd", "np"}
-    lines, remarks = [], []
-    for text in request[naming.end() :].splitlines():
-        line, remark = _read_line(text.strip(), taken)
+    lines: list[Line] = []
+    remarks = []
+    for text in request[lead_in.end() :].splitlines():
+        line, remark = _read_line(text.strip(), name_for, needs_label=bool(lines))
         lines += [line] if line else []
         remarks += [remark.strip(" ,.;") + "."] if re.search(r"\w", remark) else []
-    return Form(question.strip(), lines, " ".join(remarks)) if lines else None
+    form = Form(request[: lead_in.start()].strip(), lines, " ".join(remarks))
+    return form if 0 < len(form.blanks) <= MAX_BLANKS and not _has_many_answers(form) else None
 
 
-def _read_line(text: str, taken: set[str]) -> tuple[list[str | Blank], str]:
-    """The line's pattern, and what it says after it."""
+def _has_many_answers(form: Form) -> bool:
+    groups = "|".join(re.escape(blank.placeholder) for blank in form.blanks)
+    return bool(re.search(rf"\b(top \d|(each|every|per|by) ({groups})\b)", form.question, re.IGNORECASE))
+
+
+def _read_line(text: str, name_for: Callable[[str], str], *, needs_label: bool) -> tuple[Line, str]:
+    """The line's pattern, and what the model must be told of the line."""
     explanation = _EXPLANATION.search(_BLANK.sub(lambda blank: "_" * len(blank[0]), text))
     pattern = text[: explanation.start()] if explanation else text
-    parts: list[str | Blank] = []
-    end = 0
+    line: Line = []
+    end, is_wordy = 0, False
     for match in _BLANK.finditer(pattern):
         before, placeholder = pattern[end : match.start()], match[0][1:-1].strip()
-        if re.search(r"[^\W\d]", placeholder):
-            label = _LABEL.search(before)
-            # Square brackets that touch a word are its punctuation, as in `total[n]`.
-            stay = bool(match["square"] and re.search(r"\w$", before))
-            is_labelled = label and (stay or before.rstrip()[-1] in ":=")
-            variable = _free_name(label[1] if label and is_labelled else placeholder, taken)
-            parts += [before + "[" * stay, Blank(variable, placeholder), "]" * stay]
-            end = match.end()
-    if not parts:
+        # Square brackets that touch a word are its punctuation, as in `total[n]`.
+        touched = re.search(r"\b\w+$", before) if match[0][0] == "[" else None
+        label = touched or _LABEL.search(before)
+        if re.search(r"[^\W\d]", placeholder) and (label or line or not needs_label):
+            blank = Blank(name_for(label[0] if label else placeholder), placeholder)
+            line += [f"{before}[", blank, "]"] if touched else [before, blank]
+            end, is_wordy = match.end(), is_wordy or len(re.findall(r"\w+", before)) > _MAX_LABEL_WORDS
+    if not line:
         return [], text
-    stop = end + next(_CLAUSE_END.finditer(pattern[end:])).start()
-    return [*parts, pattern[end:stop].rstrip()], text[stop:]
+    stop = next(_UNIT.finditer(pattern, end)).end()
+    # Words among the blanks may say how to work them out.
+    return [*line, pattern[end:stop]], f"It is printed as: {text}" if is_wordy else text[stop:]
 
 
 def _free_name(label: str, taken: set[str]) -> str:

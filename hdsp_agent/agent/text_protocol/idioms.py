@@ -5,6 +5,7 @@ import re
 from hdsp_agent.agent.text_protocol.tables import is_named
 
 MAX_IDIOMS = 2
+MAX_REQUEST = 2000
 _WHICH = r"\b(which|who|when)\b[^.?]*\b"
 _IDIOMS = {
     r"\b(interquartile|iqr)\b": "q1, q3 = df[a].quantile([0.25, 0.75]); "
@@ -24,9 +25,17 @@ _IDIOMS = {
     r"\bchi-squared?\b": "p = stats.chi2_contingency(pd.crosstab(df[a], df[b])).pvalue",
     r"\b(slope|linear regression)\b": "fit = stats.linregress(*df[[x, y]].dropna().values.T)",
 }
+# Code copied from the usual idiom would run, and work out something else.
+_VARIANT = re.compile(
+    r"\b(spearman|kendall|rank\w*|partial|paired|welch|one-sample|multiple|goodness|modified|weighted)\b"
+    rf"|{_WHICH}\w+est\s(average|mean|median|total)\b",
+    re.IGNORECASE,
+)
 
 
 def idioms_for(request: str, frame: str, columns: list[str]) -> str:
+    if len(request) > MAX_REQUEST or _VARIANT.search(request):
+        return ""
     found = [code for task, code in _IDIOMS.items() if re.search(task, request, re.IGNORECASE)]
     named = [column for column in columns if is_named(column, request)]
     return "\n".join(f"Hint: {_filled(code, frame, named)}" for code in found[:MAX_IDIOMS])

@@ -144,5 +144,5 @@ def _prints_only(statement: ast.stmt, variables: set[str]) -> bool:
     match statement:
         case ast.Expr(value=ast.Call(func=ast.Name(id="print"))):
             names = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
-            return names - {"print", "round", "str"} <= variables
+            return bool(names & variables) and names - {"print", "round", "str"} <= variables
     return False

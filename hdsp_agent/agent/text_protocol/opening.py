@@ -7,7 +7,7 @@ from hdsp_agent.agent.context import focused_cell, request_text, standing_instru
 from hdsp_agent.agent.phases import Phase
 from hdsp_agent.agent.prompts import prompt
 from hdsp_agent.agent.run import Run
-from hdsp_agent.agent.text_protocol.forms import form_to_ask
+from hdsp_agent.agent.text_protocol.forms import new_form
 from hdsp_agent.agent.text_protocol.idioms import idioms_for
 from hdsp_agent.agent.text_protocol.tables import LOAD, Table, describe_columns, tables_of, words
 from hdsp_agent.protocol.text import clip
@@ -23,6 +23,7 @@ class Opening(NamedTuple):
     text: str
     prefill: str
     """Opens a code block where nothing but code will do, and is empty where the model may just talk."""
+    blanks: list[str]
 
 
 async def _live_frames(run: Run) -> list[str]:
@@ -65,6 +66,11 @@ async def _picture(run: Run, phase: Phase, tables: list[Table], *, may_be_small_
     return desk.masker.mask("\n".join(filter(None, parts)))
 
 
+def writes_the_answer(run: Run, phase: Phase) -> bool:
+    is_last_step = phase.kind == "step" and phase.step and phase.step.id == run.record.order[-1].id
+    return phase.kind in ("auto", "plan", "deep") or bool(is_last_step)
+
+
 async def _afresh(run: Run, phase: Phase) -> Opening:
     language, tables = run.bench.executor.language, await tables_of(run)
     frames = [table.name for table in tables if phase.plans or table.is_loaded]
@@ -83,9 +89,10 @@ async def _afresh(run: Run, phase: Phase) -> Opening:
         name = "text_table"
     else:
         name = "text_code"
-    request = request_text(run)
-    if name in ("text_table", "text_code") and (form := await form_to_ask(run, phase)):
-        name, request = "text_form", form.request
+    request, probe, blanks = request_text(run), run.bench.desk.probe, []
+    may_have_form = name in ("text_table", "text_code") and probe.available and writes_the_answer(run, phase)
+    if may_have_form and (form := new_form(request, await probe.names())):
+        name, request, blanks = "text_form", form.request, [blank.variable for blank in form.blanks]
     if name in ("text_table", "text_form"):
         columns = tables[0].columns if len(tables) == 1 else []
         hints = idioms_for(request_text(run), frames[0], columns) if frames else ""
@@ -96,7 +103,7 @@ async def _afresh(run: Run, phase: Phase) -> Opening:
         await _picture(run, phase, tables, may_be_small_talk=name == "text_chat"),
         request,
     ]
-    return Opening(prompt(name, language=language), "\n\n".join(filter(None, parts)), prefill)
+    return Opening(prompt(name, language=language), "\n\n".join(filter(None, parts)), prefill, blanks)
 
 
 async def opening(run: Run, phase: Phase) -> Opening:
@@ -104,7 +111,8 @@ async def opening(run: Run, phase: Phase) -> Opening:
     planning = record.threads.get(f"plan:{record.replans}:text")
     if phase.step and planning and planning.opened.prefill:
         # The same start as before lets the embedded model reuse its cache.
-        start = Opening(planning.opened.system, planning.messages[0].text, planning.opened.prefill)
+        opened = planning.opened
+        start = Opening(opened.system, planning.messages[0].text, opened.prefill, opened.blanks)
     else:
         start = await _afresh(run, phase)
     return start._replace(text=start.text + _occasion(run, phase))

@@ -8,9 +8,9 @@ from hdsp_agent.agent.context import focused_cell, request_text
 from hdsp_agent.agent.phases import Phase
 from hdsp_agent.agent.progress import Thread
 from hdsp_agent.agent.run import Run
-from hdsp_agent.agent.text_protocol.forms import Form, form_asked
+from hdsp_agent.agent.text_protocol.forms import Form, form_with
 from hdsp_agent.agent.text_protocol.mending import mended
-from hdsp_agent.agent.text_protocol.opening import LOADED_COMMENT
+from hdsp_agent.agent.text_protocol.opening import LOADED_COMMENT, writes_the_answer
 from hdsp_agent.agent.text_protocol.tables import ambiguities, load_step, tables_of
 from hdsp_agent.protocol.messages import ToolCall
 from hdsp_agent.protocol.plan import Check, Plan, Step
@@ -63,7 +63,7 @@ async def calls_in(run: Run, phase: Phase, thread: Thread, text: str) -> list[To
     blocks, probe, call_id = _blocks(text), run.bench.desk.probe, f"text-{run.record.seq}"
     if not blocks or not (phase.plans or phase.step):
         return []
-    form = await form_asked(run, phase, thread)
+    form = form_with(request_text(run), thread.opened.blanks) if writes_the_answer(run, phase) else None
     if phase.plans:
         plan = (await _plan(run, phase, blocks, form)).model_dump_json(exclude_defaults=True)
         return [ToolCall(id=call_id, name="create_plan", arguments=plan)]

@@ -8,7 +8,6 @@ from hdsp_agent.agent.phases import Phase
 from hdsp_agent.agent.progress import Thread
 from hdsp_agent.agent.prompts import prompt
 from hdsp_agent.agent.run import Run
-from hdsp_agent.agent.text_protocol.forms import NAMES_A_FORMAT, asks_for_form
 from hdsp_agent.agent.text_protocol.mending import column_hints
 from hdsp_agent.agent.text_protocol.tables import tables_of
 from hdsp_agent.llm.model import Request
@@ -24,6 +23,7 @@ _NOISE = re.compile(
     r"|This would fail:|Send it again, whole and mended\.)$\n?|^- Step step-\d+: ",
     re.MULTILINE,
 )
+_NAMES_A_FORMAT = re.compile(r"\b(this|following) format\b|\bformat:", re.IGNORECASE)
 _SILENT = re.compile(r"Check failed: output_matches \\S\. Nothing was printed\.")
 
 
@@ -85,9 +85,9 @@ async def _for_repair(run: Run, phase: Phase, thread: Thread, messages: list[Mes
 def _example(run: Run, phase: Phase, thread: Thread) -> list[Message]:
     """A small model drops the labels and punctuation of an output format, unless it has seen them kept."""
     wants_python = thread.opened.prefill and run.bench.desk.probe.available
-    if not wants_python or phase.kind == "revise_cell" or not NAMES_A_FORMAT.search(request_text(run)):
+    if not wants_python or phase.kind == "revise_cell" or not _NAMES_A_FORMAT.search(request_text(run)):
         return []
-    name = "text_form" if asks_for_form(thread) else "text_format"
+    name = "text_form" if thread.opened.blanks else "text_format"
     return [UserMessage(text=prompt(f"{name}_question")), AssistantMessage(text=prompt(f"{name}_answer"))]
 
 

@@ -49,9 +49,9 @@ def product_for(config: Any) -> Product | None:
     """The way to multiply whole numbers that suits this model, processor and PyTorch, if there is one."""
     if config.model_type not in _ARCHITECTURES or hasattr(config, "quantization_config"):
         return None
-    if getattr(torch.cpu, "_is_vnni_supported", bool)() and torch.backends.mkldnn.is_available():
-        return VnniProduct
-    return Avx2Product if is_exact(Avx2Product) else None
+    has_vnni = getattr(torch.cpu, "_is_vnni_supported", bool)() and torch.backends.mkldnn.is_available()
+    products: list[Product] = [VnniProduct, Avx2Product] if has_vnni else [Avx2Product]
+    return next(filter(is_exact, products), None)
 
 
 def is_exact(product: Product) -> bool:
