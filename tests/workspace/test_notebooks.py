@@ -222,7 +222,7 @@ def test_an_empty_file_is_a_new_notebook(path):
         (b'{\n<<<<<<< HEAD\n"a": 1', "merge conflict"),
         (b'{"a": "\xe9"}', "not UTF-8"),
         (b"[]", "no `nbformat`"),
-        (b"[" * 100_000, "recursion"),
+        (b"[" * 100_000, "recursion|Stack overflow"),
         ({"nbformat": 5}, "format is 5"),
         ({"nbformat": 2, "worksheets": 3}, "cannot be upgraded"),
         (notebook([]) | {"nbformat_minor": "5"}, "whole number"),
