@@ -69,6 +69,11 @@ def test_what_a_format_says_about_the_task_reaches_the_model(capsys, pattern, ke
     assert printed(capsys, request, "mean = 1") == output
 
 
+def test_a_replaced_print_leaves_no_empty_line():
+    form = new_form("How many? Format: n=<n>", set())
+    assert mended("n = 1\nprint(n)\nn += 1", set(), [], form) == "n = 1\nn += 1\nprint(f'n={n}')"
+
+
 def test_the_task_outlives_the_words_that_bring_in_the_format():
     form = new_form("Load a.csv. Count the rows, and print the result in this format: n=<n>", set())
     assert form.request == "Load a.csv. Count the rows\nPut the answer in n."

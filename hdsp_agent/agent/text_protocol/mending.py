@@ -60,6 +60,8 @@ def _changed(code: str, changes: list[_Change]) -> str:
     ):
         start = sum(map(len, lines[: node.lineno - 1])) + node.col_offset
         end = sum(map(len, lines[: (node.end_lineno or 1) - 1])) + (node.end_col_offset or 0)
+        if not text and not node.col_offset and source[end : end + 1] == b"\n":
+            end += 1  # A statement that goes takes its line along.
         source = source[:start] + text.encode(errors="replace") + source[end:]
     changed = source.decode()
     return changed if _parse(changed).body else code
