@@ -67,8 +67,8 @@ async def with_nbclient(workspace, codes):
 
 async def with_agent(workspace, codes):
     steps = [{"id": str(n), "description": f"Cell {n}", "code": code} for n, code in enumerate(codes)]
-    # A notebook may save its work over its own input, and nobody is there to allow it.
-    async with run_as_plan(workspace, steps, allow_actions=["overwrite_data"]) as hosted:
+    # A notebook may overwrite or delete what is in its scratch folder, and nobody is there to allow it.
+    async with run_as_plan(workspace, steps, allow_actions=["overwrite_data", "delete_data"]) as hosted:
         record = hosted.record
         waiting = "" if record.end else result_of(record).summary
     side = Side(

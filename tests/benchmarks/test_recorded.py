@@ -25,7 +25,7 @@ def test_a_pass_reports_failures_warnings_and_pauses_and_resumes(tmp_path, capsy
     write_recordings(
         tmp_path,
         [load, "pets = pets.dropna()", "print('so far')\nimport no_such_library", "print('never')"],
-        ["import os\nos.remove('input/pets.csv')"],
+        ["import sqlite3\nsqlite3.connect('pets.db').execute('DROP TABLE pets')"],
     )
     out = tmp_path / "results.jsonl"
     main([str(tmp_path), "0", "--out", str(out)])
