@@ -135,8 +135,10 @@ def test_outputs_are_saved_once_with_their_type_and_the_kernels_count(open_tab, 
     expect(tab.notebook.locator(".hdsp-agentCell")).to_have_count(4)
 
     tab.run_all()
-    tab.run_cell(1)
     expect(tab.widget_button("Fix with agent")).to_be_visible()
+    tab.wait_for_cells()  # The kernel aborts a cell that is queued behind the one that fails.
+    tab.run_cell(1)
+    expect(tab.output(1)).to_have_text("hi")
     tab.wait_for_cells()
     assert saved_kinds()[:2] == [["error"], ["stream"]]
 
