@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from traitlets.config import Config
 from traitlets.config.loader import ConfigFileNotFound, JSONFileConfigLoader, PyFileConfigLoader
 
+from hdsp_agent.agent.phases import SETUPS
 from hdsp_agent.llm.local import default_model, missing_requirements
 from hdsp_agent.llm.pool import ModelPool
 from hdsp_agent.llm.targets import with_model
@@ -22,8 +23,6 @@ from hdsp_agent.protocol.settings import Settings
 from hdsp_agent.protocol.tabs import ModelChoice
 from hdsp_agent.runs.folders import home, private, storage_error
 from hdsp_agent.runs.pins import pinned, read_pins, refuse_other_model
-from hdsp_agent.tools.reading import READ_GUIDE, READ_TOOLS
-from hdsp_agent.tools.writing import WRITE_TOOLS
 from hdsp_agent.workspace.atomic import write_atomically
 
 SECTION, PREFIX = "HdspAgent", "HDSP_AGENT_"
@@ -136,7 +135,8 @@ def load_settings(configured: Mapping[str, Any], flags: Mapping[str, Any], cwd: 
 
 def misspelt_tools(settings: Settings) -> list[str]:
     """A warning for each name that looks like a protection, and is none."""
-    tools = [tool.name for tool in (*READ_TOOLS, READ_GUIDE, *WRITE_TOOLS)]
+    offered = (tool for _, tools in SETUPS.values() for tool in tools)
+    tools = dict.fromkeys(tool.name for tool in offered if tool.kind != "control")
     return [
         f"disabled_tools names {name}, which turns nothing off. The tools are: {', '.join(tools)}."
         for name in settings.disabled_tools

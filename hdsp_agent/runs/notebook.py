@@ -9,8 +9,9 @@ from pathlib import Path
 from hdsp_agent.agent.run import Run
 from hdsp_agent.protocol.cells import Cell, CellChange
 from hdsp_agent.protocol.events import CellsSaved
+from hdsp_agent.workspace.cell_ids import Document
 from hdsp_agent.workspace.notebook_files import load_notebook, new_notebook, save_notebook
-from hdsp_agent.workspace.notebooks import Document, apply_change, cells_of
+from hdsp_agent.workspace.notebooks import apply_change, cells_of
 
 SECONDS_BETWEEN_SAVES = 2
 

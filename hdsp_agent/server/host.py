@@ -24,8 +24,8 @@ from hdsp_agent.runs.config import SECTION
 from hdsp_agent.runs.notebook import StoredNotebook
 from hdsp_agent.server.documents import contents_model
 from hdsp_agent.server.tabs import Tabs
+from hdsp_agent.workspace.cell_ids import Document
 from hdsp_agent.workspace.notebook_files import new_notebook
-from hdsp_agent.workspace.notebooks import Document
 
 
 def relative(path: Path, root: Path | str) -> str:

@@ -17,8 +17,6 @@ from hdsp_agent.workspace.cell_ids import (
     keep_addresses,
 )
 
-__all__ = ["Document", "apply_change", "cells_of"]
-
 _CELL_ID = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _JSON_TYPE = re.compile(r"application/(.*\+)?json")
 _OUTPUT_FIELDS: dict[str, dict[str, Any]] = {

@@ -49,11 +49,12 @@ async def _plan(run: Run, phase: Phase, blocks: list[str], form: Form | None) ->
     unloaded = [table for table in tables if not table.is_loaded]
     steps = [load_step(unloaded)] if unloaded else []
     known = await desk.probe.names() | {name for step in steps for name in read_code(step.code or "").defines}
-    for number, block in enumerate(blocks, len(run.record.done_steps) + len(steps) + 1):
-        filled = form if block is blocks[-1] else None
+    earlier = len(run.record.done_steps) + len(steps)
+    for number, block in enumerate(blocks, 1):
+        filled = form if number == len(blocks) else None
         code = mended(block, known, tables, filled) if desk.probe.available else block
         known |= read_code(code).defines
-        steps.append(Step(id=f"step-{number}", description="Work out the answer", code=code))
+        steps.append(Step(id=f"step-{earlier + number}", description="Work out the answer", code=code))
     steps[-1].checks = _checks(steps[-1].code or "")
     assumptions = [note for table in tables for note in ambiguities(table, share_values=desk.share_values)]
     return Plan(goal=goal, steps=steps, assumptions=assumptions)
