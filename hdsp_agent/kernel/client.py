@@ -129,9 +129,13 @@ class ClientExecutor:
     async def _evaluate(self, connection: Connection, expression: str) -> str:
         while True:
             request = connection.send("execute_request", _execute_request("", expression), Request())
-            reply = await self._finish(connection, request, runs=lambda: True)
-            if reply["status"] != "aborted":
+            if (reply := await self._finish_in_line(connection, request))["status"] != "aborted":
                 return _value(reply)
+
+    async def _finish_in_line(self, connection: Connection, request: Request) -> Reply:
+        """A cell of the user's that we have not heard of yet may be ahead of the request."""
+        with self._line.waiting(lambda: not request.started):
+            return await self._finish(connection, request, runs=lambda: True)
 
     async def _reserve(self, connection: Connection, expression: str) -> str:
         """Evaluate `expression` and, in the same request, reserve the kernel's next turn."""

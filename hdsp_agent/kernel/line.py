@@ -1,9 +1,10 @@
 """A client's place in line for a shared kernel: it connects, and waits until nothing is queued."""
 
 import asyncio
+import contextlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from hdsp_agent.kernel.channels import Dial
@@ -38,13 +39,25 @@ class Line:
         """Wait until the kernel has nothing queued, so that what we send next starts at once."""
         if connection := self._still_idle():
             return connection
-        loop = asyncio.get_running_loop()
-        notice = loop.call_later(NOTICEABLE_WAIT, self._on_wait, True)
-        try:
+        with self.waiting():
             return await self._idle_connection()
+
+    @contextlib.contextmanager
+    def waiting(self, is_queued: Callable[[], bool] = lambda: True) -> Iterator[None]:
+        """Tells of the wait, if it grows noticeable."""
+        told = False
+
+        def tell() -> None:
+            nonlocal told
+            if told := is_queued():
+                self._on_wait(True)
+
+        notice = asyncio.get_running_loop().call_later(NOTICEABLE_WAIT, tell)
+        try:
+            yield
         finally:
             notice.cancel()
-            if loop.time() >= notice.when():
+            if told:
                 self._on_wait(False)
 
     def _still_idle(self) -> Connection | None:
