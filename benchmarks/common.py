@@ -8,8 +8,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from hdsp_agent.agent.gate import plan_to_markdown
-from hdsp_agent.cli.headless import create, hosting
+from hdsp_agent.hosts.cli.headless import create, hosting
+from hdsp_agent.plans import plan_to_markdown
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import RunRequest
 from hdsp_agent.protocol.model_settings import PROVIDER_VARIABLES
@@ -40,7 +40,7 @@ async def run_as_plan(workspace, steps, **settings):
     async with hosting(workspace) as manager:
         hosted = await create(manager, request, Origin(workspace, approve=True, replay=True, flags=settings))
         await hosted.start()
-        await hosted.driver.rested()
+        await hosted.runner.rested()
         yield hosted
 
 

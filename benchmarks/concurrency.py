@@ -22,8 +22,8 @@ from subprocess import PIPE
 from urllib.parse import urlsplit
 
 from benchmarks.common import MODEL_VARIABLES
-from tests.server.client import API, Client
-from tests.server.processes import jupyter_server, private_environment
+from tests.hosts.server.client import API, Client
+from tests.hosts.server.processes import jupyter_server, private_environment
 from tests.support.agent import cell, done, last_words, plan, step
 from tests.support.model_server import ModelServer
 

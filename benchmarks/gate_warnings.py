@@ -23,8 +23,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.common import read_recordings
-from hdsp_agent.agent.analysis import read_code
-from hdsp_agent.agent.gate import needed_modules, review_plan
+from hdsp_agent.analysis import read_code
+from hdsp_agent.plans import needed_modules, review_plan
 from hdsp_agent.protocol.plan import Plan, Step
 
 KERNEL_NAMES = {"pd", "np", "plt"}

@@ -12,8 +12,8 @@ import sys
 import tempfile
 import time
 
-from hdsp_agent.kernel.owned import own_kernel
-from hdsp_agent.kernel.probe import Probe
+from hdsp_agent.kernel.executors.owned import own_kernel
+from hdsp_agent.kernel.probe_client import ProbeClient
 
 DATA = """
 import numpy as np, pandas as pd, time
@@ -37,10 +37,10 @@ async def median(call, times=5):
     return statistics.median([await seconds(call()) for _ in range(times)])
 
 
-class Bench:
+class RunContext:
     def __init__(self, executor):
         self.executor = executor
-        self.probe = Probe(executor)
+        self.probe = ProbeClient(executor)
 
     async def cell(self, code):
         execution = await self.executor.run(code, lambda outputs: None)
@@ -57,19 +57,19 @@ class Bench:
         return statistics.median(probed - plain for probed, plain in pairs)
 
 
-async def measure(bench):
+async def measure(context):
     """Yields each figure's name, value, unit and target."""
-    probe = bench.probe
-    await bench.cell(DATA)
-    beside = await bench.cost("time.sleep(1); small['b'] = small['a'] * random.random()")
+    probe = context.probe
+    await context.cell(DATA)
+    beside = await context.cost("time.sleep(1); small['b'] = small['a'] * random.random()")
     yield "Added to a one-second step beside a 1 GB frame", beside * 100, "%", 5
-    yield "Added to a step that reads the 1 GB frame", await bench.cost("big.head();", 3), "s", None
-    yield "Added to a step that writes one of its columns", await bench.cost("big['c0'] += 1", 3), "s", None
+    yield "Added to a step that reads the 1 GB frame", await context.cost("big.head();", 3), "s", None
+    yield "Added to a step that writes one of its columns", await context.cost("big['c0'] += 1", 3), "s", None
     yield "Overview, 10 million rows", await median(lambda: probe.overview("long", share_values=True)), "s", 1
     yield "Inspect, 10 million rows", await median(lambda: probe.inspect("long", share_values=True)), "s", 1
     yield "Overview, 5,000 columns", await median(lambda: probe.overview("wide", share_values=True)), "s", 1
     yield "Its length", len(await probe.overview("wide", share_values=True)), "characters", 1500
-    steps = [await seconds(bench.step(f"v{n} = [{n}]; small['b'] = {n}")) for n in range(500)]
+    steps = [await seconds(context.step(f"v{n} = [{n}]; small['b'] = {n}")) for n in range(500)]
     yield "A whole small step, first 50 of 500", statistics.median(steps[:50]) * 1000, "ms", None
     yield "A whole small step, last 50 of 500", statistics.median(steps[-50:]) * 1000, "ms", None
 
@@ -78,7 +78,7 @@ async def main():
     missed = False
     with tempfile.TemporaryDirectory() as folder:
         async with own_kernel(folder) as executor:
-            async for name, value, unit, target in measure(Bench(executor)):
+            async for name, value, unit, target in measure(RunContext(executor)):
                 missed |= target is not None and value > target
                 print(f"{name}: {value:.4g} {unit}" + (f" (target: at most {target})" if target else ""))
     return int(missed)

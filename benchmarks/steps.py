@@ -45,8 +45,8 @@ async def step_time(workspace, count, write_step=assigning):
     ]
     (workspace / "run.ipynb").unlink(missing_ok=True)
     async with run_as_plan(workspace, steps) as hosted:
-        assert hosted.record.end.status == "completed", hosted.record.end.summary
-        starts = [action.start.at for action in hosted.record.actions.values()]
+        assert hosted.state.end.status == "completed", hosted.state.end.summary
+        starts = [action.start.at for action in hosted.state.actions.values()]
     return statistics.median(later - earlier for earlier, later in pairwise(starts))
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from hdsp_agent.data.tables import is_table, profile_file
 from hdsp_agent.protocol.base import AgentError
-from hdsp_agent.workspace.tables import is_table, profile_file
 
 PLAIN_READERS = {".csv": pd.read_csv, ".xlsx": pd.read_excel, ".parquet": pd.read_parquet}
 

@@ -11,9 +11,9 @@ import sys
 from pathlib import Path
 
 from benchmarks.common import scratch, verdict
-from hdsp_agent.cli.headless import create, hosting, nobody, see_through
+from hdsp_agent.hosts.cli.headless import create, hosting, nobody, see_through
 from hdsp_agent.kernel.describe import output_text
-from hdsp_agent.kernel.owned import own_kernel
+from hdsp_agent.kernel.executors.owned import own_kernel
 from hdsp_agent.llm.model import Request
 from hdsp_agent.llm.pool import ModelPool
 from hdsp_agent.protocol.commands import RunRequest

@@ -8,8 +8,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hdsp_agent.cli.headless import run
     from hdsp_agent.editing import EditError, apply_edits
+    from hdsp_agent.hosts.cli.headless import run
     from hdsp_agent.protocol.base import AgentError
     from hdsp_agent.protocol.status import RunResult
 
@@ -21,7 +21,7 @@ _HOMES = {
     "EditError": "editing",
     "RunResult": "protocol.status",
     "apply_edits": "editing",
-    "run": "cli.headless",
+    "run": "hosts.cli.headless",
 }
 
 
@@ -32,11 +32,11 @@ def __getattr__(name: str) -> Any:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    importlib.import_module(f"{__name__}.magics.registration").register(shell)
+    importlib.import_module(f"{__name__}.hosts.magics.registration").register(shell)
 
 
 def _jupyter_server_extension_points() -> list[dict[str, Any]]:
-    return [{"module": __name__, "app": importlib.import_module(f"{__name__}.server.app").HdspAgentApp}]
+    return [{"module": __name__, "app": importlib.import_module(f"{__name__}.hosts.server.app").HdspAgentApp}]
 
 
 def _jupyter_labextension_paths() -> list[dict[str, str]]:

@@ -1,3 +1,3 @@
-from hdsp_agent.cli import main
+from hdsp_agent.hosts.cli import main
 
 raise SystemExit(main())

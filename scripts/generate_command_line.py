@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hdsp_agent.cli.arguments import parser
+from hdsp_agent.hosts.cli.arguments import parser
 
 PAGE = Path(__file__).parents[1] / "docs" / "command-line.md"
 OPENING = """\

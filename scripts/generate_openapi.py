@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 import hdsp_agent
+from hdsp_agent.hosts.server.base import STATUS_OF_CODE
 from hdsp_agent.protocol.base import Problem
 from hdsp_agent.protocol.commands import Command, RunRequest
 from hdsp_agent.protocol.events import Event
@@ -17,7 +18,6 @@ from hdsp_agent.protocol.requests import EditRequest, EditResult, RunCreated
 from hdsp_agent.protocol.status import RunResult
 from hdsp_agent.protocol.tabs import ServerStatus
 from hdsp_agent.protocol.view import RunView
-from hdsp_agent.server.base import STATUS_OF_CODE
 
 DOCS = Path(__file__).parents[1] / "docs"
 MARK = "<!-- The rest is written by scripts/generate_openapi.py. -->\n"

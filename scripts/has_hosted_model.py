@@ -9,6 +9,6 @@ from hdsp_agent.runs.config import load_settings, read_config_files
 
 try:
     pool = ModelPool(load_settings(read_config_files(), {}, Path.cwd()), headless=True)
-    sys.exit(any(pool.name(role).startswith("local") for role in ("planner", "executor", "light")))
+    sys.exit(any(pool.name(tier).startswith("local") for tier in ("planner", "executor", "light")))
 except AgentError:
     sys.exit(0)  # the command that follows names the fault

@@ -1,7 +1,7 @@
 """The whole agent, as `hdsp-agent run --mode plan --yes` runs it. Its answer is its result's summary."""
 
 from benchmarks.daeval.attempt import Attempt
-from hdsp_agent.cli.headless import create, hosting, nobody, request_from, see_through
+from hdsp_agent.hosts.cli.headless import create, hosting, nobody, request_from, see_through
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.runs.manager import Origin
 
@@ -11,12 +11,12 @@ async def attempt(question, folder, settings):
     async with hosting(folder) as manager:
         hosted = await create(manager, request, Origin(manager.host.root, approve=True))
         await hosted.start()
-        result, record = await see_through(hosted, nobody), hosted.record
-    if record.pause and record.pause.reason == "model" and record.pause.title != "The model refused":
+        result, state = await see_through(hosted, nobody), hosted.state
+    if state.pause and state.pause.reason == "model" and state.pause.title != "The model refused":
         raise AgentError("model_unavailable", result.summary)  # An outage is no wrong answer.
     completed = result.status == "completed"
-    cells = [action.start.code for action in record.actions.values() if action.runs_code]
-    first_plan = [thread for name, thread in record.threads.items() if name.startswith("plan:0")]
+    cells = [action.start.code for action in state.actions.values() if action.runs_code]
+    first_plan = [thread for name, thread in state.threads.items() if name.startswith("plan:0")]
     return Attempt(
         answer=result.summary if completed else "",
         code=cells[-1] if cells else "",
@@ -24,7 +24,7 @@ async def attempt(question, folder, settings):
         repairs=len(result.repair_trace),
         usage=result.usage,
         run_id=result.run_id,
-        passed_gate=record.plan is not None and not any("mend" in thread.marks for thread in first_plan),
-        escalated=record.end is None,
+        passed_gate=state.plan is not None and not any("mend" in thread.marks for thread in first_plan),
+        escalated=state.end is None,
         verified=completed and all(step.status == "verified" for step in result.steps),
     )

@@ -12,10 +12,10 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
 from benchmarks.common import run_as_plan
-from hdsp_agent.agent.reports import MAX_OUTPUT
-from hdsp_agent.agent.result import result_of
+from hdsp_agent.agent.execution.reports import MAX_OUTPUT
 from hdsp_agent.kernel.describe import output_text
 from hdsp_agent.protocol.text import clip
+from hdsp_agent.state.result import result_of
 
 # An address, the kernel's process id, a file's time in `ls -l`, and a terminal's carriage return at a line's
 # end, which nbclient keeps and the agent applies.
@@ -69,16 +69,16 @@ async def with_agent(workspace, codes):
     steps = [{"id": str(n), "description": f"Cell {n}", "code": code} for n, code in enumerate(codes)]
     # A notebook may overwrite or delete what is in its scratch folder, and nobody is there to allow it.
     async with run_as_plan(workspace, steps, allow_actions=["overwrite_data", "delete_data"]) as hosted:
-        record = hosted.record
-        waiting = "" if record.end else result_of(record).summary
+        state = hosted.state
+        waiting = "" if state.end else result_of(state).summary
     side = Side(
         [_shown(c.outputs, workspace) for c in nbformat.read(workspace / "run.ipynb", 4).cells], waiting
     )
-    for action in record.actions.values():
+    for action in state.actions.values():
         cell, end = int(action.start.step_id), action.end
         side.warnings += [(cell, text) for change in end.data_changes for text in change.warnings]
         if not action.succeeded:  # It was rolled back, so only the log has it.
             side.cells.append(Shown(_steady(end.output, workspace), error=end.error_name))
-    findings = record.proposal.review.findings
+    findings = state.proposal.review.findings
     side.foreseen = {int(finding.step_id) for finding in findings if finding.severity == "certain"}
     return side

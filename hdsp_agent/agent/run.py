@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
-from hdsp_agent.agent.bench import Bench
-from hdsp_agent.agent.fold import fold
-from hdsp_agent.agent.record import Record
+from hdsp_agent.agent.run_context import RunContext
 from hdsp_agent.protocol.base import AgentError, Data
 from hdsp_agent.protocol.cells import CellChange
 from hdsp_agent.protocol.events import CellChanged, Event, Noted
 from hdsp_agent.protocol.messages import Image
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.protocol.view import Entry
+from hdsp_agent.state.apply import apply_events
+from hdsp_agent.state.run_state import RunState
 
 D = TypeVar("D", bound=Data)
 
@@ -32,7 +32,7 @@ class Log(Protocol):
         """Return once all that was appended is on disk."""
 
 
-class NeedsPerson(Exception):
+class PauseRequired(Exception):
     """Leaves the work where it is. Once the person has chosen, it is taken up again from the record."""
 
     def __init__(self, pause: Pause) -> None:
@@ -52,12 +52,12 @@ class Live:
 
 
 class Run:
-    def __init__(self, record: Record, log: Log) -> None:
-        self.record = record
+    def __init__(self, state: RunState, log: Log) -> None:
+        self.state = state
         self.log = log
         self.live = Live()
         self.watchers: list[Watcher] = []
-        self.lent: Bench | None = None
+        self.attached: RunContext | None = None
         self.plots: dict[int, list[Image]] = {}
         """What a model's own cell drew, by action, until the model has been shown it."""
         self.is_reviewing = False
@@ -69,20 +69,20 @@ class Run:
         self._ticks = 0
 
     @property
-    def bench(self) -> Bench:
-        if self.lent is None:
+    def context(self) -> RunContext:
+        if self.attached is None:
             raise AgentError("no_kernel", "This run has no kernel.", "Open its notebook and try again.")
-        return self.lent
+        return self.attached
 
     @property
     def revision(self) -> int:
-        return self.record.seq * 1_000_000 + self._ticks
+        return self.state.seq * 1_000_000 + self._ticks
 
     def emit(self, *events: Event) -> None:
         for event in events:
             event = self._without_keys(event)
-            event.seq, event.at = self.record.seq + 1, time.time()
-            fold(self.record, [event])
+            event.seq, event.at = self.state.seq + 1, time.time()
+            apply_events(self.state, [event])
             self.log.append(event)
             self._ticks = 0
             self._tell(event)
@@ -103,13 +103,13 @@ class Run:
         self.show()
 
     def command_environment(self) -> dict[str, str]:
-        env = {"HDSP_AGENT_DEVICE": self.record.start.device}
-        if self.bench.settings.cloud == "bedrock":  # only then are these a provider's keys
+        env = {"HDSP_AGENT_DEVICE": self.state.start.device}
+        if self.context.settings.cloud == "bedrock":  # only then are these a provider's keys
             env |= dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), "")
         return env
 
     def mask_keys(self, text: str) -> str:
-        return self.lent.desk.masker.mask_known(text) if self.lent else text
+        return self.attached.desk.masker.mask_known(text) if self.attached else text
 
     def _without_keys(self, data: D) -> D:
         try:

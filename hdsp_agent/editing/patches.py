@@ -13,7 +13,7 @@ _FILE = re.compile(r"\*\*\* (Update File|Add File|Delete File|Move to):(.*)")
 
 
 @dataclass
-class _Draft:
+class _PartialHunk:
     line: int | None = None
     old_count: int | None = None
     anchors: list[str] = field(default_factory=list)
@@ -34,10 +34,10 @@ def parse_patch(lines: list[str], text: str) -> list[Hunk]:
     return [hunk for draft in drafts if (hunk := _finish(draft)).search != hunk.replace or hunk.at_end]
 
 
-def _read_unified(lines: list[str], first: int) -> list[_Draft]:
+def _read_unified(lines: list[str], first: int) -> list[_PartialHunk]:
     fenced = any(line.startswith("```") for line in lines[:first])
     names = {line[4:].split("\t")[0] for line in lines[:first] if line.startswith("+++ ")}
-    drafts: list[_Draft] = []
+    drafts: list[_PartialHunk] = []
     draft = None
     for index, line in enumerate(lines[first:], first):
         if line.startswith("@@"):
@@ -57,7 +57,7 @@ def _is_file_header(lines: list[str]) -> bool:
     return len(lines) == 3 and all(map(str.startswith, lines, ("--- ", "+++ ", "@@")))
 
 
-def _read_openai(lines: list[str], text: str) -> list[_Draft]:
+def _read_openai(lines: list[str], text: str) -> list[_PartialHunk]:
     end = next((index for index, line in enumerate(lines) if line.rstrip() == "*** End Patch"), None)
     if end is None and lines[0].startswith("*** Begin Patch"):
         raise EditError(
@@ -66,7 +66,7 @@ def _read_openai(lines: list[str], text: str) -> list[_Draft]:
     if end is not None and any(line.startswith(OPENINGS) for line in lines[end:]):
         raise EditError("bad_edit", "More changes follow '*** End Patch'.", "Send them all in one patch.")
     names = set()
-    drafts = [_Draft()]
+    drafts = [_PartialHunk()]
     for line in lines[:end]:
         if header := _FILE.match(line):
             if header[1] in ("Delete File", "Move to") or (header[1] == "Add File" and text):
@@ -74,7 +74,7 @@ def _read_openai(lines: list[str], text: str) -> list[_Draft]:
                     "bad_edit", f"'{header[1]}' cannot be applied to this text.", "Use '*** Update File:'."
                 )
             names.add(header[2].strip())
-            drafts.append(_Draft())
+            drafts.append(_PartialHunk())
         elif line.startswith("@@"):
             _open_hunk(line, drafts)
         elif line.rstrip() == "*** End of File":
@@ -90,10 +90,10 @@ def _require_one_file(names: set[str]) -> None:
         raise EditError("bad_edit", f"The patch changes {len(names)} files.", "Send one patch for each file.")
 
 
-def _open_hunk(header: str, drafts: list[_Draft]) -> _Draft:
+def _open_hunk(header: str, drafts: list[_PartialHunk]) -> _PartialHunk:
     # Headers in a row narrow down one place: a class, then its method.
     if not drafts or drafts[-1].rows:
-        drafts.append(_Draft())
+        drafts.append(_PartialHunk())
     draft = drafts[-1]
     if numbers := _NUMBERED.match(header):
         draft.line, draft.old_count = int(numbers[1]) or None, int(numbers[2] or 1)
@@ -102,7 +102,7 @@ def _open_hunk(header: str, drafts: list[_Draft]) -> _Draft:
     return draft
 
 
-def _finish(draft: _Draft) -> Hunk:
+def _finish(draft: _PartialHunk) -> Hunk:
     rows = draft.rows
     # Unmarked lines at the end are prose. Elsewhere they are context that lost its leading space.
     while rows and not rows[-1].startswith((" ", "+", "-", "\\")):

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.messages import AssistantMessage, Message, Usage
 
-Role = Literal["light", "executor", "planner"]
+Tier = Literal["light", "executor", "planner"]
 Fault = Literal[
     "transient", "quota", "auth", "certificate", "overflow", "no_tools", "rejected", "unavailable", "setup"
 ]

@@ -4,9 +4,16 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from hdsp_agent.llm.model import Listener, Model, ModelError, Progress, Reply, Request, Role
-from hdsp_agent.llm.recording import Recorder, Replay
-from hdsp_agent.llm.retry import HEADLESS, INTERACTIVE, Breaker, Patience, breaker_for, complete_with_retries
+from hdsp_agent.llm.model import Listener, Model, ModelError, Progress, Reply, Request, Tier
+from hdsp_agent.llm.recording import Recorder, ReplayModel
+from hdsp_agent.llm.retry import (
+    HEADLESS,
+    INTERACTIVE,
+    Breaker,
+    RetryPolicy,
+    breaker_for,
+    complete_with_retries,
+)
 from hdsp_agent.llm.targets import Target, resolve, spec_for
 from hdsp_agent.protocol.model_settings import ModelSettings
 
@@ -16,39 +23,39 @@ Link = tuple[Model, Breaker]
 class ModelPool:
     def __init__(self, settings: ModelSettings, *, headless: bool) -> None:
         self._settings = settings
-        self._patience = HEADLESS if headless else INTERACTIVE
+        self._policy = HEADLESS if headless else INTERACTIVE
         self._lock = asyncio.Lock()
         self._built: dict[Target, Model] = {}
-        self._roles: dict[Role, Model] = {}
+        self._tiers: dict[Tier, Model] = {}
 
-    def name(self, role: Role) -> str:
+    def name(self, tier: Tier) -> str:
         """Cheap. Raises `ModelError` if the settings cannot work."""
-        return self._targets(role)[0].name
+        return self._targets(tier)[0].name
 
-    async def get(self, role: Role) -> Model:
-        if role not in self._roles:
-            target, spare = self._targets(role)
+    async def get(self, tier: Tier) -> Model:
+        if tier not in self._tiers:
+            target, spare = self._targets(tier)
             file = self._settings.record
             recorder = await asyncio.to_thread(Recorder, file, self._settings) if file else None
             fallback = partial(self._link, spare) if spare and spare != target else None
-            self._roles.setdefault(
-                role, _Resilient(await self._link(target), fallback, self._patience, recorder)
+            self._tiers.setdefault(
+                tier, _Resilient(await self._link(target), fallback, self._policy, recorder)
             )
-        return self._roles[role]
+        return self._tiers[tier]
 
     async def close(self) -> None:
         models = list(self._built.values())
         self._built.clear()
-        self._roles.clear()
+        self._tiers.clear()
         await asyncio.gather(*(model.close() for model in models))
 
-    def _targets(self, role: Role) -> tuple[Target, Target | None]:
+    def _targets(self, tier: Tier) -> tuple[Target, Target | None]:
         """The fallback is resolved now, so that a mistake in it shows before the day that it is needed."""
         settings = self._settings
-        target = resolve(spec_for(role, settings), role, settings)
+        target = resolve(spec_for(tier, settings), tier, settings)
         if not settings.fallback_model or target.provider == "replay":
             return target, None
-        return target, resolve(settings.fallback_model, role, settings)
+        return target, resolve(settings.fallback_model, tier, settings)
 
     async def _link(self, target: Target) -> Link:
         async with self._lock:
@@ -60,7 +67,7 @@ class ModelPool:
 def _build(target: Target, settings: ModelSettings) -> Model:
     """Blocks. A model holds no connection or process until it is asked, so an abandoned one leaks nothing."""
     if target.provider == "replay":
-        return Replay(target.id)
+        return ReplayModel(target.id)
     if target.provider == "local":
         from hdsp_agent.llm.local import local_model
 
@@ -77,13 +84,13 @@ class _Resilient:
         self,
         link: Link,
         fallback: Callable[[], Awaitable[Link]] | None,
-        patience: Patience,
+        policy: RetryPolicy,
         recorder: Recorder | None,
     ) -> None:
         self._model, self._breaker = link
         self._fallback = fallback
         self._spare: Model | None = None
-        self._patience = patience
+        self._policy = policy
         self._recorder = recorder
 
     @property
@@ -122,7 +129,7 @@ class _Resilient:
 
     async def _ask(self, request: Request, listener: Listener) -> Reply:
         try:
-            return await complete_with_retries(self._model, request, listener, self._patience, self._breaker)
+            return await complete_with_retries(self._model, request, listener, self._policy, self._breaker)
         except ModelError as error:
             if not self._fallback or error.fault not in ("transient", "unavailable", "quota"):
                 raise
@@ -132,7 +139,7 @@ class _Resilient:
         listener(Progress("status", f"{cause} Asking {self._spare.name} instead."))
         if request.tools and not self._spare.supports_tools:
             raise ModelError("no_tools", f"{self._spare.name} cannot call tools.")
-        return await complete_with_retries(self._spare, request, listener, self._patience, breaker)
+        return await complete_with_retries(self._spare, request, listener, self._policy, breaker)
 
     async def _record(self, request: Request, reply: Reply | None, listener: Listener) -> None:
         if self._recorder:

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
-from hdsp_agent.llm.model import Role
+from hdsp_agent.llm.model import Tier
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class Provider:
     url: str | None = None
     """None leaves the address to the SDK."""
     needs_key: bool = False
-    tiers: dict[Role, str] = field(default_factory=dict)
+    tiers: dict[Tier, str] = field(default_factory=dict)
     window: int = 32_768
     """For a model that the price data does not list."""
     sees_images: bool = False

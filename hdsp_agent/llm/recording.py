@@ -18,7 +18,7 @@ FORMAT = "hdsp-agent-replies"
 VERSION = 1
 
 
-class Entry(Data):
+class RecordedReply(Data):
     """One reply, and what the agent knew of the model, since that shaped the request."""
 
     request: str = ""
@@ -46,7 +46,7 @@ class Recorder:
 
     def add(self, model: Model, request: Request, reply: Reply | None) -> None:
         """No reply stands for an overflow, which a replay must repeat for the agent to compact again."""
-        entry = Entry(
+        entry = RecordedReply(
             request=_fingerprint(request),
             stop="overflow",
             context_window=model.context_window,
@@ -73,7 +73,7 @@ class Recorder:
 _bookmarks: dict[tuple[Path, int], int] = {}
 
 
-class Replay:
+class ReplayModel:
     """Plays replies in order. Building one blocks."""
 
     def __init__(self, file: str) -> None:
@@ -87,7 +87,7 @@ class Replay:
         self._started = False
 
     @property
-    def _next(self) -> Entry:
+    def _next(self) -> RecordedReply:
         return self._entries[min(self._position, len(self._entries) - 1)]
 
     @property
@@ -140,7 +140,7 @@ def _fingerprint(request: Request) -> str:
     return hashlib.sha256(texts.encode()).hexdigest()[:16]
 
 
-def _read(path: Path) -> list[Entry]:
+def _read(path: Path) -> list[RecordedReply]:
     hint = "Name a file made with `--record FILE`, or a new one to record in."
     try:
         header, *lines = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
@@ -153,6 +153,6 @@ def _read(path: Path) -> list[Entry]:
     if header.get("version") != VERSION:
         raise ModelError("setup", f"{path} was recorded by a newer release.", "Upgrade hdsp-agent.")
     try:
-        return [Entry.model_validate(line) for line in lines]
+        return [RecordedReply.model_validate(line) for line in lines]
     except ValidationError as error:
         raise ModelError("setup", f"{path} holds a damaged reply: {explain(error)}.", hint) from None

@@ -19,14 +19,14 @@ BACKOFF = wait_random_exponential(multiplier=1, min=0.25, max=30)
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     attempts: int
     longest_wait: float
     """In seconds. A server that asks for more is not waited for."""
 
 
-INTERACTIVE = Patience(attempts=3, longest_wait=60)
-HEADLESS = Patience(attempts=6, longest_wait=300)
+INTERACTIVE = RetryPolicy(attempts=3, longest_wait=60)
+HEADLESS = RetryPolicy(attempts=6, longest_wait=300)
 
 
 @dataclass
@@ -58,45 +58,45 @@ def breaker_for(target: Target) -> Breaker:
 
 
 async def complete_with_retries(
-    model: Model, request: Request, listener: Listener, patience: Patience, breaker: Breaker
+    model: Model, request: Request, listener: Listener, policy: RetryPolicy, breaker: Breaker
 ) -> Reply:
     if left := breaker.seconds_left:
         message = f"{model.name} has failed {breaker.failures} requests in a row."
         raise ModelError("unavailable", message, f"Resume in {_span(left)}, or set `fallback_model`.", left)
     try:
-        reply: Reply = await _policy(patience, listener)(model.complete, request, listener)
+        reply: Reply = await _retrying(policy, listener)(model.complete, request, listener)
     except ModelError as error:
         if error.fault != "transient":
             raise
-        if (wait := error.retry_after or 0) > patience.longest_wait:
+        if (wait := error.retry_after or 0) > policy.longest_wait:
             hint = f"It asks for a wait of {_span(wait)}. Resume the run then, or choose another model."
             raise ModelError("unavailable", error.message, hint, wait) from None
         breaker.note_failure()
-        message = f"{error.message} All {patience.attempts} attempts failed."
+        message = f"{error.message} All {policy.attempts} attempts failed."
         raise ModelError("transient", message, error.hint or "Resume the run in a while.") from None
     breaker.failures = 0
     return reply
 
 
-def _policy(patience: Patience, listener: Listener) -> AsyncRetrying:
+def _retrying(policy: RetryPolicy, listener: Listener) -> AsyncRetrying:
     def worth_retrying(error: BaseException) -> bool:
         if not isinstance(error, ModelError):
             return False
-        return error.fault == "transient" and (error.retry_after or 0) <= patience.longest_wait
+        return error.fault == "transient" and (error.retry_after or 0) <= policy.longest_wait
 
     def wait(state: RetryCallState) -> float:
         asked = _failure(state).retry_after
         return BACKOFF(state) if asked is None else asked
 
     def announce(state: RetryCallState) -> None:
-        attempt = f"attempt {state.attempt_number + 1} of {patience.attempts}"
+        attempt = f"attempt {state.attempt_number + 1} of {policy.attempts}"
         listener(Progress("restart"))
         when = _span(state.upcoming_sleep)
         listener(Progress("status", f"{_failure(state).message} Retrying in {when} ({attempt})."))
 
     return AsyncRetrying(
         retry=retry_if_exception(worth_retrying),
-        stop=stop_after_attempt(patience.attempts),
+        stop=stop_after_attempt(policy.attempts),
         wait=wait,
         before_sleep=announce,
         reraise=True,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 from urllib.parse import urlsplit
 
-from hdsp_agent.llm.model import ModelError, Role
+from hdsp_agent.llm.model import ModelError, Tier
 from hdsp_agent.llm.providers import CLOUDS, HOSTED, Provider
 from hdsp_agent.protocol.model_settings import ModelSettings
 
@@ -27,13 +27,13 @@ class Target:
         return f"{self.provider}:{self.id}" if self.id else self.provider
 
 
-def spec_for(role: Role, settings: ModelSettings) -> str:
+def spec_for(tier: Tier, settings: ModelSettings) -> str:
     own = {
         "planner": settings.planner_model,
         "executor": settings.executor_model,
         "light": settings.light_model,
     }
-    if spec := own[role] or settings.model:
+    if spec := own[tier] or settings.model:
         return spec
     if settings.cloud or ((settings.base_url or settings.api_key) and not _owner(settings)):
         message = "`base_url`, `api_key` or `cloud` is set, but `model` is not."
@@ -41,7 +41,7 @@ def spec_for(role: Role, settings: ModelSettings) -> str:
     return _default_provider()
 
 
-def resolve(spec: str, role: Role, settings: ModelSettings) -> Target:
+def resolve(spec: str, tier: Tier, settings: ModelSettings) -> Target:
     """A vendor's bare name stands for its default model in that role."""
     provider, model_id = _split(spec)
     if provider == "local" or (provider == "replay" and model_id):
@@ -51,7 +51,7 @@ def resolve(spec: str, role: Role, settings: ModelSettings) -> Target:
         raise ModelError("setup", f"`{spec}` names no model.", f"Write one of {forms} or `replay:FILE`.")
     cloud = settings.cloud if (provider, settings.cloud) in CLOUDS else None
     source = CLOUDS[provider, cloud] if cloud else HOSTED[provider]
-    model_id = model_id or source.tiers.get(role, "")
+    model_id = model_id or source.tiers.get(tier, "")
     if not model_id:
         raise ModelError("setup", f"`{spec}` has no default model here.", f"Write `{provider}:ID`.")
     owner = _owner(settings)

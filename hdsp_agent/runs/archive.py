@@ -4,43 +4,43 @@ import contextlib
 import shutil
 import time
 
-from hdsp_agent.agent.fold import begin, fold
-from hdsp_agent.agent.record import Record
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import MessageAdded, RequestMade, RunStarted, ThreadCompacted, ThreadOpened
 from hdsp_agent.protocol.messages import AssistantMessage, Message
 from hdsp_agent.runs.log import Reader, run_ids
+from hdsp_agent.state.apply import apply_events, initial_state
+from hdsp_agent.state.run_state import RunState
 
 DAY = 86_400
 
 
-def read_record(reader: Reader) -> Record:
+def read_state(reader: Reader) -> RunState:
     events = reader.read()
     if not events or not isinstance(events[0], RunStarted):
         raise AgentError("damaged_log", f"The log {reader.path} holds no run.", "Start a new run.")
     try:
-        return fold(begin(events[0]), events[1:])
+        return apply_events(initial_state(events[0]), events[1:])
     except (AgentError, AssertionError, LookupError, ValueError):
         message = f"The log {reader.path} is damaged: its events do not follow from each other."
         raise AgentError("damaged_log", message, "It is untouched. Start a new run.") from None
 
 
-def all_records() -> tuple[list[Record], list[AgentError]]:
+def all_states() -> tuple[list[RunState], list[AgentError]]:
     """Newest first, and why any others could not be read."""
-    records, errors = [], []
+    states, errors = [], []
     for run_id in run_ids():
         try:
-            records.append(read_record(Reader(run_id)))
+            states.append(read_state(Reader(run_id)))
         except AgentError as error:
             errors.append(error)
-    return sorted(records, key=lambda record: record.start.at, reverse=True), errors
+    return sorted(states, key=lambda state: state.start.at, reverse=True), errors
 
 
 def prune(keep_days: float) -> None:
     """A run that still waits for a person is kept, however old."""
     for reader in map(Reader, run_ids() if keep_days else []):
         with contextlib.suppress(OSError, AgentError):
-            if reader.path.stat().st_mtime < time.time() - keep_days * DAY and read_record(reader).end:
+            if reader.path.stat().st_mtime < time.time() - keep_days * DAY and read_state(reader).end:
                 reader.path.unlink()
                 shutil.rmtree(reader.folder)
 

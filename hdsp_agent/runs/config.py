@@ -14,7 +14,8 @@ from pydantic import ValidationError
 from traitlets.config import Config
 from traitlets.config.loader import ConfigFileNotFound, JSONFileConfigLoader, PyFileConfigLoader
 
-from hdsp_agent.agent.phases import SETUPS
+from hdsp_agent.agent.model.phases import SETUPS
+from hdsp_agent.files.atomic import write_atomically
 from hdsp_agent.llm.local import default_model, missing_requirements
 from hdsp_agent.llm.pool import ModelPool
 from hdsp_agent.llm.targets import with_model
@@ -23,7 +24,6 @@ from hdsp_agent.protocol.settings import Settings
 from hdsp_agent.protocol.tabs import ModelChoice
 from hdsp_agent.runs.folders import home, private, storage_error
 from hdsp_agent.runs.pins import pinned, read_pins, refuse_other_model
-from hdsp_agent.workspace.atomic import write_atomically
 
 SECTION, PREFIX = "HdspAgent", "HDSP_AGENT_"
 CONFIG_NAMES = ("jupyter_config", "jupyter_server_config", "jupyter_notebook_config", "jupyter_lab_config")
@@ -147,7 +147,7 @@ def misspelt_tools(settings: Settings) -> list[str]:
 def check_model(settings: Settings) -> str:
     """The planner's name. Raises if, before any request is made, it is plain that no run can work. Blocks."""
     pool = ModelPool(settings, headless=False)
-    names = [pool.name(role) for role in ("planner", "executor", "light")]
+    names = [pool.name(tier) for tier in ("planner", "executor", "light")]
     if any(name.partition(":")[0] == "local" for name in names) and (missing := missing_requirements()):
         raise AgentError(
             "model_setup",

@@ -6,11 +6,11 @@ import json
 import os
 from pathlib import Path
 
-from hdsp_agent.agent.record import Record
-from hdsp_agent.agent.result import status_of
+from hdsp_agent.files.atomic import write_atomically
 from hdsp_agent.protocol.text import clip, one_line
 from hdsp_agent.runs.folders import home, private, storage_error
-from hdsp_agent.workspace.atomic import write_atomically
+from hdsp_agent.state.result import status_of
+from hdsp_agent.state.run_state import RunState
 
 VERSION = 1
 REMEMBERED_RUNS = 4
@@ -61,16 +61,16 @@ def move(old: Path, new: Path) -> None:
     forget(old)
 
 
-def memory(records: list[Record], *, share_values: bool) -> str:
+def memory(states: list[RunState], *, share_values: bool) -> str:
     lines = []
-    for record in records[-REMEMBERED_RUNS:]:
-        undone = bool(record.actions) and not record.standing()
-        lines.append(f"User: {one_line(record.request.prompt, 300)}")
-        lines += [one_line(words, 200) for words in record.decisions[-3:]]
+    for state in states[-REMEMBERED_RUNS:]:
+        undone = bool(state.actions) and not state.standing()
+        lines.append(f"User: {one_line(state.request.prompt, 300)}")
+        lines += [one_line(words, 200) for words in state.decisions[-3:]]
         # A summary quotes outputs, and may date from when values were shared.
-        has_values = not share_values and (record.end is None or record.end.status != "cancelled")
-        summary = clip(record.end.summary, 500) if record.end and not has_values else ""
+        has_values = not share_values and (state.end is None or state.end.status != "cancelled")
+        summary = clip(state.end.summary, 500) if state.end and not has_values else ""
         lines.append(
-            f"Agent ({status_of(record) or 'cut off'}{', undone' if undone else ''}): {summary}".strip()
+            f"Agent ({status_of(state) or 'cut off'}{', undone' if undone else ''}): {summary}".strip()
         )
     return "\n".join(lines)

@@ -8,16 +8,19 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
-from hdsp_agent.agent.bench import Bench, Notebook
-from hdsp_agent.agent.driver import Driver
-from hdsp_agent.agent.fold import fold
-from hdsp_agent.agent.record import Record
 from hdsp_agent.agent.run import Run
-from hdsp_agent.kernel.absent import NoKernel
-from hdsp_agent.kernel.client import ClientExecutor
-from hdsp_agent.kernel.errands import Errands
-from hdsp_agent.kernel.executor import Executor
-from hdsp_agent.kernel.probe import Probe
+from hdsp_agent.agent.run_context import Notebook, RunContext
+from hdsp_agent.agent.runner.runner import Runner
+from hdsp_agent.files.history import FileHistory
+from hdsp_agent.files.masking import Masker
+from hdsp_agent.files.remote_history import RemoteHistory
+from hdsp_agent.files.remote_workspace import RemoteWorkspace
+from hdsp_agent.files.workspace import Workspace
+from hdsp_agent.kernel.blocking_probe_client import BlockingProbeClient
+from hdsp_agent.kernel.executors.absent import NoKernel
+from hdsp_agent.kernel.executors.base import Executor
+from hdsp_agent.kernel.executors.client import ClientExecutor
+from hdsp_agent.kernel.probe_client import ProbeClient
 from hdsp_agent.llm.keys import provider_keys
 from hdsp_agent.llm.pool import ModelPool
 from hdsp_agent.protocol.base import AgentError
@@ -28,12 +31,9 @@ from hdsp_agent.protocol.view import RunView
 from hdsp_agent.runs.config import load_settings
 from hdsp_agent.runs.log import RunLog
 from hdsp_agent.runs.view import view_of
-from hdsp_agent.tools.tool import Desk
-from hdsp_agent.workspace.files import Workspace
-from hdsp_agent.workspace.history import FileHistory
-from hdsp_agent.workspace.masking import Masker
-from hdsp_agent.workspace.remote_files import RemoteWorkspace
-from hdsp_agent.workspace.remote_history import RemoteHistory
+from hdsp_agent.state.apply import apply_events
+from hdsp_agent.state.run_state import RunState
+from hdsp_agent.tools.tool import ToolContext
 
 logger = logging.getLogger(__name__)
 
@@ -48,17 +48,17 @@ class Host(Protocol):
     headless: bool
     configured: Mapping[str, Any]
 
-    async def kernel(self, record: Record, *, start: bool) -> Executor | None: ...
+    async def kernel(self, state: RunState, *, start: bool) -> Executor | None: ...
 
     def notebook(self, run: Run) -> Notebook: ...
 
-    def fresh_kernel(self, record: Record) -> AbstractAsyncContextManager[Executor]: ...
+    def fresh_kernel(self, state: RunState) -> AbstractAsyncContextManager[Executor]: ...
 
 
 class HostedRun:
-    def __init__(self, record: Record, log: RunLog, host: Host) -> None:
-        self.run = Run(record, log)
-        self.driver = Driver(self.run, self._rest)
+    def __init__(self, state: RunState, log: RunLog, host: Host) -> None:
+        self.run = Run(state, log)
+        self.runner = Runner(self.run, self._rest)
         self.notebook = host.notebook(self.run)
         self.relay: Executor | None = None
         """Set while a magic blocks the kernel and does its work."""
@@ -69,11 +69,11 @@ class HostedRun:
         self._preparing = asyncio.Lock()
         self._view: RunView | None = None
         self._status_before_wait = ""
-        self._errands = Errands(NoKernel())
+        self._blocking_probe = BlockingProbeClient(NoKernel())
 
     @property
-    def record(self) -> Record:
-        return self.run.record
+    def state(self) -> RunState:
+        return self.run.state
 
     def view(self) -> RunView:
         if self._view is None or self._view.revision != self.run.revision:
@@ -84,56 +84,56 @@ class HostedRun:
         """A run that cannot get going is ended, so that it does not hold up the next."""
         async with self._preparing:
             try:
-                await self._lend(start_kernel=True)
+                await self._attach_context(start_kernel=True)
             except AgentError as error:
                 self.run.emit(RunEnded(status="failed", summary=str(error)))
-            self.driver.start()
+            self.runner.start()
 
     async def resume(self) -> None:
         """Take up a stored run: a waiting plan goes ahead if plans are approved, and cells get saved."""
         async with self._preparing:
             await self._catch_up()
-            await self._lend(
-                start_kernel=self.driver.approves_plans and self.record.state == "awaiting_approval"
+            await self._attach_context(
+                start_kernel=self.runner.approves_plans and self.state.current == "awaiting_approval"
             )
-            self.driver.start()
+            self.runner.start()
 
     async def halt(self) -> None:
-        self._errands.hurry()
-        await self.driver.halt()
+        self._blocking_probe.hurry()
+        await self.runner.halt()
 
     async def submit(self, command: Command) -> None:
         if command.action == "stop":
-            self._errands.hurry()
+            self._blocking_probe.hurry()
         async with self._preparing:
             if not self.view().busy:
-                await self.driver.rested()  # it is only saving
-            if not self.driver.busy:
+                await self.runner.rested()  # it is only saving
+            if not self.runner.busy:
                 try:
                     await self._catch_up()
-                    await self._lend(start_kernel=_needs_kernel(command))
+                    await self._attach_context(start_kernel=_needs_kernel(command))
                 except BaseException:
                     await self._log.release()
                     raise
         try:
-            await self.driver.submit(command)
+            await self.runner.submit(command)
         finally:
-            if not self.driver.busy:
+            if not self.runner.busy:
                 await self._log.release()
 
     async def add(self, event: Event) -> None:
         """Log something that happened to the run from outside, such as a save or a rename."""
         async with self._preparing:
-            if not self.driver.busy:
+            if not self.runner.busy:
                 await self._catch_up()
             self.run.emit(event)
-            if not self.driver.busy:
+            if not self.runner.busy:
                 await self._log.release()
 
     async def recover(self) -> None:
         """Catch up with other processes. If the last of them died at work, say so and wait."""
         async with self._preparing:
-            if not self.driver.busy:
+            if not self.runner.busy:
                 with contextlib.suppress(AgentError):  # in use or read-only: it can still be looked at
                     await self._catch_up()
                     await self._log.release()
@@ -141,7 +141,7 @@ class HostedRun:
     async def refresh(self) -> None:
         """Take in what another process, such as the command line, has logged since."""
         with contextlib.suppress(OSError):
-            if not self.driver.busy and await asyncio.to_thread(self._is_behind):
+            if not self.runner.busy and await asyncio.to_thread(self._is_behind):
                 await self.recover()
 
     def _is_behind(self) -> bool:
@@ -149,21 +149,21 @@ class HostedRun:
 
     async def _catch_up(self) -> None:
         if news := await self._log.acquire():
-            fold(self.record, news)
+            apply_events(self.state, news)
         if self._log.was_torn:
             self._log.was_torn = False
             self.run.note(
                 "warning", "The log's last line was torn by a crash. It is set aside; the rest is whole."
             )
-        self.driver.mark_cut_off()
+        self.runner.mark_cut_off()
 
-    async def _lend(self, *, start_kernel: bool) -> None:
+    async def _attach_context(self, *, start_kernel: bool) -> None:
         """Afresh each time, so that a mended setting or a new kernel takes effect."""
-        executor = self.relay or await self._host.kernel(self.record, start=start_kernel) or NoKernel()
-        self._errands = Errands(executor)
+        executor = self.relay or await self._host.kernel(self.state, start=start_kernel) or NoKernel()
+        self._blocking_probe = BlockingProbeClient(executor)
         if isinstance(executor, ClientExecutor):
             executor.on_wait = self._show_wait
-        self.run.lent = await asyncio.to_thread(self._bench, executor, strict=start_kernel)
+        self.run.attached = await asyncio.to_thread(self._build_context, executor, strict=start_kernel)
 
     def _show_wait(self, is_waiting: bool) -> None:
         live = self.run.live
@@ -171,45 +171,47 @@ class HostedRun:
             self._status_before_wait, live.status = live.status, WAITING
         elif live.status == WAITING:
             live.status = self._status_before_wait
-        if self.driver.busy:
+        if self.runner.busy:
             self.run.show()
 
-    def _bench(self, executor: Executor, *, strict: bool) -> Bench:
-        record, host = self.record, self._host
-        cwd = Path(record.start.cwd)
+    def _build_context(self, executor: Executor, *, strict: bool) -> RunContext:
+        state, host = self.state, self._host
+        cwd = Path(state.start.cwd)
         try:
-            settings = load_settings(host.configured, record.request.settings | self.flags, cwd)
+            settings = load_settings(host.configured, state.request.settings | self.flags, cwd)
         except AgentError:
             if strict:
                 raise
             settings = Settings()  # bad settings must not stand in the way of Stop or Undo
-        settings.device = record.start.device
+        settings.device = state.start.device
         workspace, history = self._files()
         masker = Masker(provider_keys(settings))
-        desk = Desk(workspace, Probe(executor), masker, self.notebook.cells, settings.share_data == "samples")
-        if earlier := self.run.lent:
+        desk = ToolContext(
+            workspace, ProbeClient(executor), masker, self.notebook.cells, settings.share_data == "samples"
+        )
+        if earlier := self.run.attached:
             desk.files_read, desk.cells_read = earlier.desk.files_read, earlier.desk.cells_read
-        return Bench(
+        return RunContext(
             settings=settings,
             executor=executor,
             notebook=self.notebook,
             desk=desk,
             history=history,
             models=ModelPool(settings, headless=host.headless),
-            fresh_kernel=lambda: host.fresh_kernel(record),
+            fresh_kernel=lambda: host.fresh_kernel(state),
         )
 
     def _files(self) -> tuple[Workspace, FileHistory]:
-        start, folder, hidden = self.record.start, self._log.folder, self._host.allow_hidden
+        start, folder, hidden = self.state.start, self._log.folder, self._host.allow_hidden
         if start.remote:
-            remote = RemoteWorkspace(self._errands.call, folder / "copies", allow_hidden=hidden)
+            remote = RemoteWorkspace(self._blocking_probe.call, folder / "copies", allow_hidden=hidden)
             return remote, RemoteHistory(remote, folder / "files")
         root, cwd = Path(start.root), Path(start.cwd)
         workspace = Workspace(root if cwd.is_relative_to(root) else cwd, cwd, allow_hidden=hidden)
         return workspace, FileHistory(workspace, folder / "files")
 
     async def _rest(self) -> None:
-        if self.run.lent and (remote := self.run.lent.desk.remote):
+        if self.run.attached and (remote := self.run.attached.desk.remote):
             await asyncio.to_thread(remote.drop_copies)
         try:
             await self.notebook.save()
@@ -217,8 +219,8 @@ class HostedRun:
             self.run.note(
                 "warning", f"The notebook was not saved. {error} Its cells are kept in the run's log."
             )
-        if self.run.lent:
-            await self.run.lent.models.close()
+        if self.run.attached:
+            await self.run.attached.models.close()
         try:
             await self._log.release()
         except AgentError as error:

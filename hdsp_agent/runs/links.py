@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from hdsp_agent.agent.undo import undoable
-from hdsp_agent.kernel.relay import RelayExecutor
+from hdsp_agent.agent.execution.undo import undoable
+from hdsp_agent.kernel.executors.relay import RelayExecutor
 from hdsp_agent.protocol.base import AgentError, Data, Problem, explain
 from hdsp_agent.protocol.commands import Command
 from hdsp_agent.protocol.link import JobReport, Open, Opened, Poll, Polled, Say
@@ -111,9 +111,9 @@ class Link:
 
     def _state(self) -> Polled:
         hosted = self.hosted
-        resting = not hosted.driver.busy and (self._work is None or self._work.done())
+        resting = not hosted.runner.busy and (self._work is None or self._work.done())
         problem, self._problem = self._problem, None
-        if resting and hosted.record.end and self.blocks_kernel:
+        if resting and hosted.state.end and self.blocks_kernel:
             self.detach()
         return Polled(
             job=self._relay.take(), resting=resting, released=not self.blocks_kernel, problem=problem
@@ -136,7 +136,7 @@ class Links:
         return self._links[link_id]
 
     def of_run(self, run_id: str) -> list[Link]:
-        return [link for link in self._links.values() if link.hosted.record.id == run_id]
+        return [link for link in self._links.values() if link.hosted.state.id == run_id]
 
     def drop(self, kernel_id: str) -> None:
         """The kernel has been restarted, or has run another magic. Either way its earlier ones are gone."""
@@ -155,10 +155,10 @@ class Links:
         if opening.purpose == "recall":
             cell_id = opening.cell.id if opening.cell else None
             answers = [
-                r for r in runs if r.record.start.prompt_cell and r.record.start.prompt_cell.id == cell_id
+                r for r in runs if r.state.start.prompt_cell and r.state.start.prompt_cell.id == cell_id
             ]
             return Opened(view=answers[-1].view() if answers else None)
-        if any(hosted.view().busy and hosted.driver.busy for hosted in runs):
+        if any(hosted.view().busy and hosted.runner.busy for hosted in runs):
             raise AgentError(
                 "busy", "The agent is already at work in this notebook.", "Wait for it, or press Stop."
             )
@@ -190,6 +190,6 @@ class Links:
 
 def _last_undoable(runs: list[HostedRun]) -> HostedRun:
     for hosted in reversed(runs):
-        if undoable(hosted.record):
+        if undoable(hosted.state):
             return hosted
     raise AgentError("nothing_to_undo", "No run in this notebook has anything left to undo.")

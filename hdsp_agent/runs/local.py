@@ -8,22 +8,22 @@ from typing import Any
 
 from jupyter_client.kernelspec import KernelSpecManager
 
-from hdsp_agent.agent.bench import Notebook
-from hdsp_agent.agent.record import Record
 from hdsp_agent.agent.run import Run
-from hdsp_agent.kernel.executor import Executor
-from hdsp_agent.kernel.owned import own_kernel
+from hdsp_agent.agent.run_context import Notebook
+from hdsp_agent.kernel.executors.base import Executor
+from hdsp_agent.kernel.executors.owned import own_kernel
+from hdsp_agent.notebook.storage import load_notebook
 from hdsp_agent.runs.notebook import in_file, in_memory
-from hdsp_agent.workspace.notebook_files import load_notebook
+from hdsp_agent.state.run_state import RunState
 
 
-def kernel_name(record: Record) -> str | None:
+def kernel_name(state: RunState) -> str | None:
     """The notebook's own kernel. None, for this Python, where it names the default or a missing Python."""
-    path = Path(record.start.root, record.notebook)
-    spec = load_notebook(path)["metadata"].get("kernelspec", {}) if record.notebook and path.exists() else {}
+    path = Path(state.start.root, state.notebook)
+    spec = load_notebook(path)["metadata"].get("kernelspec", {}) if state.notebook and path.exists() else {}
     name: str = spec.get("name", "python3")
     is_python = spec.get("language", "python").lower() == "python"
-    return record.start.kernel_name or (
+    return state.start.kernel_name or (
         None
         if name == "python3" or (is_python and name not in KernelSpecManager().find_kernel_specs())
         else name
@@ -38,19 +38,19 @@ class LocalHost:
         self._stack = AsyncExitStack()
         self._kernel: Executor | None = None
 
-    async def kernel(self, record: Record, *, start: bool) -> Executor | None:
+    async def kernel(self, state: RunState, *, start: bool) -> Executor | None:
         if self._kernel is None and start:
-            name = await asyncio.to_thread(kernel_name, record)
-            env = {"HDSP_AGENT_DEVICE": record.start.device}
-            self._kernel = await self._stack.enter_async_context(own_kernel(record.start.cwd, name, env))
+            name = await asyncio.to_thread(kernel_name, state)
+            env = {"HDSP_AGENT_DEVICE": state.start.device}
+            self._kernel = await self._stack.enter_async_context(own_kernel(state.start.cwd, name, env))
         return self._kernel
 
     def notebook(self, run: Run) -> Notebook:
-        record = run.record
-        return in_file(run, Path(record.start.root, record.notebook)) if record.notebook else in_memory(run)
+        state = run.state
+        return in_file(run, Path(state.start.root, state.notebook)) if state.notebook else in_memory(run)
 
-    def fresh_kernel(self, record: Record) -> AbstractAsyncContextManager[Executor]:
-        return own_kernel(record.start.cwd, kernel_name(record), {"HDSP_AGENT_DEVICE": record.start.device})
+    def fresh_kernel(self, state: RunState) -> AbstractAsyncContextManager[Executor]:
+        return own_kernel(state.start.cwd, kernel_name(state), {"HDSP_AGENT_DEVICE": state.start.device})
 
     async def close(self) -> None:
         await self._stack.aclose()

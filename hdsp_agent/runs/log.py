@@ -12,10 +12,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
+from hdsp_agent.files.atomic import write_atomically
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import Event
 from hdsp_agent.runs.folders import home, private, storage_error
-from hdsp_agent.workspace.atomic import write_atomically
 
 FORMAT, VERSION = "hdsp-agent-run", 1
 MAX_LINE = 64 * 1024

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-from hdsp_agent.agent.fold import begin
-from hdsp_agent.agent.gate import plan_from_markdown
+from hdsp_agent.files.masking import Masker
 from hdsp_agent.llm.device import detect_device
 from hdsp_agent.llm.keys import provider_keys
+from hdsp_agent.plans import plan_from_markdown
 from hdsp_agent.protocol.base import AgentError, Problem
 from hdsp_agent.protocol.commands import Command, RunRequest
 from hdsp_agent.protocol.events import PromptCell, RunStarted
@@ -22,8 +22,8 @@ from hdsp_agent.runs import archive, conversations
 from hdsp_agent.runs.config import check_model, load_settings, misspelt_tools
 from hdsp_agent.runs.hosted import Host, HostedRun
 from hdsp_agent.runs.log import RunLog
+from hdsp_agent.state.apply import initial_state
 from hdsp_agent.tools.reading import guide
-from hdsp_agent.workspace.masking import Masker
 
 SHOWN_RUNS = 30
 KEPT_RUNS = 60
@@ -78,7 +78,7 @@ class RunManager:
             may_overwrite=list(origin.may_overwrite),
             kernel_name=origin.kernel_name,
             memory=conversations.memory(
-                [r.record for r in earlier], share_values=settings.share_data == "samples"
+                [r.state for r in earlier], share_values=settings.share_data == "samples"
             ),
             prompt_cell=origin.prompt_cell,
         )
@@ -88,7 +88,7 @@ class RunManager:
         log = RunLog(start.run_id)
         log.append(start)
         await log.flush()
-        hosted = HostedRun(begin(start), log, self.host)
+        hosted = HostedRun(initial_state(start), log, self.host)
         hosted.flags = dict(origin.flags)
         self._adopt(hosted)
         self._keep(hosted)
@@ -102,8 +102,8 @@ class RunManager:
         async with self._loading:
             if (hosted := self.runs.get(run_id)) is None:
                 log = RunLog(run_id)
-                hosted = HostedRun(await asyncio.to_thread(archive.read_record, log), log, self.host)
-                if hosted.record.end is None:
+                hosted = HostedRun(await asyncio.to_thread(archive.read_state, log), log, self.host)
+                if hosted.state.end is None:
                     await hosted.recover()
                 self._adopt(hosted)
         self._keep(hosted)
@@ -123,7 +123,7 @@ class RunManager:
 
     async def stop_all(self, notebook: Path) -> None:
         for hosted in await self.conversation(notebook):
-            if hosted.record.end is None:
+            if hosted.state.end is None:
                 with contextlib.suppress(AgentError):  # it is another process's
                     await hosted.submit(Command(action="stop"))
 
@@ -156,12 +156,12 @@ class RunManager:
             await asyncio.to_thread(archive.prune, keep_days)
 
     def _adopt(self, hosted: HostedRun) -> None:
-        self.runs[hosted.record.id] = hosted
+        self.runs[hosted.state.id] = hosted
         self._on_run(hosted)
 
     def _keep(self, hosted: HostedRun) -> None:
-        self._kept.pop(hosted.record.id, None)
-        self._kept[hosted.record.id] = hosted
-        ended = [run_id for run_id, each in self._kept.items() if each.record.end and not each.driver.busy]
+        self._kept.pop(hosted.state.id, None)
+        self._kept[hosted.state.id] = hosted
+        ended = [run_id for run_id, each in self._kept.items() if each.state.end and not each.runner.busy]
         for run_id in ended[:-KEPT_RUNS]:
             del self._kept[run_id]

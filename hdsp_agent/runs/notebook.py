@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from hdsp_agent.agent.run import Run
+from hdsp_agent.notebook.cell_ids import Document
+from hdsp_agent.notebook.document import apply_change, cells_of
+from hdsp_agent.notebook.storage import load_notebook, new_notebook, save_notebook
 from hdsp_agent.protocol.cells import Cell, CellChange
 from hdsp_agent.protocol.events import CellsSaved
-from hdsp_agent.workspace.cell_ids import Document
-from hdsp_agent.workspace.notebook_files import load_notebook, new_notebook, save_notebook
-from hdsp_agent.workspace.notebooks import apply_change, cells_of
 
 SECONDS_BETWEEN_SAVES = 2
 
@@ -32,11 +32,11 @@ class StoredNotebook:
         self._saved_at = time.monotonic()
 
     async def cells(self, whole: str | None = None) -> list[Cell]:
-        document, changes = await self._load(), list(self._run.record.unsaved)
+        document, changes = await self._load(), list(self._run.state.unsaved)
         return await asyncio.to_thread(lambda: cells_of(_changed(document, changes)))
 
     async def save(self) -> None:
-        if changes := list(self._run.record.unsaved):
+        if changes := list(self._run.state.unsaved):
             await self._store(await asyncio.to_thread(_changed, await self._load(), changes))
             self._run.emit(CellsSaved(through=changes[-1][0]))
         self._saved_at = time.monotonic()

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from hdsp_agent.agent.decisions import blockers
-from hdsp_agent.agent.progress import Action
-from hdsp_agent.agent.record import Record
-from hdsp_agent.agent.undo import undoable
+from hdsp_agent.agent.execution.undo import undoable
+from hdsp_agent.agent.runner.decisions import blockers
 from hdsp_agent.protocol.commands import Choice, Command, Verb
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.protocol.text import count
 from hdsp_agent.protocol.view import Offer, QuestionView
+from hdsp_agent.state.progress import ActionRecord
+from hdsp_agent.state.run_state import RunState
 
 Style = Literal["primary", "normal", "danger"]
 
@@ -26,91 +26,91 @@ _CHOICES: dict[Choice, str] = {
 }
 
 
-def _offer(record: Record, label: str, command: Command, style: Style = "normal", asks: str = "") -> Offer:
+def _offer(state: RunState, label: str, command: Command, style: Style = "normal", asks: str = "") -> Offer:
     parts = [command.action, command.choice, command.change_id, "text" if asks else None]
     # Stop must work whichever gate it was pressed at.
-    gate = [] if command.action == "stop" else [record.gate]
+    gate = [] if command.action == "stop" else [state.wait_id]
     name = ".".join(str(part) for part in [*parts, *gate] if part is not None)
     return Offer(id=name, label=label, command=command, style=style, asks=asks)
 
 
-def _at_the_gate(record: Record) -> list[Offer]:
+def _at_the_gate(state: RunState) -> list[Offer]:
     def say(verb: Verb) -> Command:
-        return Command(action=verb, plan_version=record.plan_version)
+        return Command(action=verb, plan_version=state.plan_version)
 
-    approvals = [_offer(record, "Approve", say("approve"), "primary")]
-    if len(list(record.open_steps())) > 1:
-        approvals.append(_offer(record, "Step by step", say("approve_stepwise")))
+    approvals = [_offer(state, "Approve", say("approve"), "primary")]
+    if len(list(state.open_steps())) > 1:
+        approvals.append(_offer(state, "Step by step", say("approve_stepwise")))
     return [
-        *([] if blockers(record) else approvals),
-        _offer(record, "Give feedback", say("feedback"), asks="What should change?"),
-        _offer(record, "Ask", say("question"), asks="Ask about the plan"),
-        _offer(record, "Cancel", Command(action="stop"), "danger"),
+        *([] if blockers(state) else approvals),
+        _offer(state, "Give feedback", say("feedback"), asks="What should change?"),
+        _offer(state, "Ask", say("question"), asks="Ask about the plan"),
+        _offer(state, "Cancel", Command(action="stop"), "danger"),
     ]
 
 
-def _label(record: Record, pause: Pause, choice: Choice) -> str:
+def _label(state: RunState, pause: Pause, choice: Choice) -> str:
     if choice == "continue" and pause.reason in ("limit", "next_step"):
         return "5 more iterations" if pause.reason == "limit" else "Run this step"
     if choice == "retry" and "rebuild" in pause.choices:
         return "Go on without them"
-    if choice == "skip" and pause.step_id and (others := len(record.with_dependents(pause.step_id)) - 1):
+    if choice == "skip" and pause.step_id and (others := len(state.with_dependents(pause.step_id)) - 1):
         return f"Skip it and {count(others, 'dependent step')}"
     return _CHOICES[choice]
 
 
-def _at_a_pause(record: Record, pause: Pause) -> list[Offer]:
+def _at_a_pause(state: RunState, pause: Pause) -> list[Offer]:
     offers = []
     for choice in pause.choices:
-        command = Command(action="choose", gate=record.gate, choice=choice)
+        command = Command(action="choose", gate=state.wait_id, choice=choice)
         is_first = choice == pause.choices[0] and pause.reason != "risky"
         style: Style = "danger" if choice == "abort" else "primary" if is_first else "normal"
-        offers.append(_offer(record, _label(record, pause, choice), command, style))
+        offers.append(_offer(state, _label(state, pause, choice), command, style))
         if choice == "retry" and pause.reason in ("stuck", "step_failed"):
-            offers.append(_offer(record, "Retry with a hint", command, asks="What should it try?"))
+            offers.append(_offer(state, "Retry with a hint", command, asks="What should it try?"))
     return offers
 
 
-def for_run(record: Record, *, busy: bool) -> list[Offer]:
-    stop = _offer(record, "Stop", Command(action="stop"), "danger")
-    if record.state == "awaiting_approval":
-        return _at_the_gate(record)
-    if record.pause:
-        return _at_a_pause(record, record.pause)
-    if record.state == "executing" and record.plan and not record.replan_wanted and record.current_step():
-        return [_offer(record, "Replan", Command(action="replan"), asks="What should change?"), stop]
-    if record.end is None or busy:
+def for_run(state: RunState, *, busy: bool) -> list[Offer]:
+    stop = _offer(state, "Stop", Command(action="stop"), "danger")
+    if state.current == "awaiting_approval":
+        return _at_the_gate(state)
+    if state.pause:
+        return _at_a_pause(state, state.pause)
+    if state.current == "executing" and state.plan and not state.replan_wanted and state.current_step():
+        return [_offer(state, "Replan", Command(action="replan"), asks="What should change?"), stop]
+    if state.end is None or busy:
         return [stop]
-    standing = undoable(record)
-    offers = [_offer(record, "Undo the run", Command(action="undo"))] if standing else []
+    standing = undoable(state)
+    offers = [_offer(state, "Undo the run", Command(action="undo"))] if standing else []
     if any(action.start.kind == "cell" for action in standing):
-        offers.append(_offer(record, "Check that it reproduces", Command(action="reproduce")))
+        offers.append(_offer(state, "Check that it reproduces", Command(action="reproduce")))
     return offers
 
 
-def for_step(record: Record, step_id: str, position: int, later: int) -> list[Offer]:
+def for_step(state: RunState, step_id: str, position: int, later: int) -> list[Offer]:
     label = f"Undo it and {count(later, 'later step')}" if later else "Undo"
-    offer = _offer(record, label, Command(action="undo", step_id=step_id))
+    offer = _offer(state, label, Command(action="undo", step_id=step_id))
     return [offer.model_copy(update={"id": f"{offer.id}.step{position}"})]
 
 
-def for_change(record: Record, action: Action) -> list[Offer]:
+def for_change(state: RunState, action: ActionRecord) -> list[Offer]:
     verbs: list[Verb] = [] if action.undone or action.accepted else ["accept", "reject"]
-    return [_offer(record, verb.capitalize(), Command(action=verb, change_id=action.id)) for verb in verbs]
+    return [_offer(state, verb.capitalize(), Command(action=verb, change_id=action.id)) for verb in verbs]
 
 
-def questions(record: Record) -> list[QuestionView]:
+def questions(state: RunState) -> list[QuestionView]:
     views = []
-    for index, question in enumerate(record.questions if record.state == "clarifying" else []):
+    for index, question in enumerate(state.questions if state.current == "clarifying" else []):
         offers = [
             Offer(
-                id=f"answer.{record.gate}.{index}.{number}",
+                id=f"answer.{state.wait_id}.{index}.{number}",
                 label=option or "Answer",
-                command=Command(action="answer", gate=record.gate, question=index, text=option),
+                command=Command(action="answer", gate=state.wait_id, question=index, text=option),
                 asks="" if option else "Your own answer",
             )
             for number, option in enumerate([*filter(str.strip, question.options), ""])
         ]
-        answer = record.answers.get(index)
+        answer = state.answers.get(index)
         views.append(QuestionView(question=question.question, answer=answer, offers=[] if answer else offers))
     return views

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Mapping
 
-from hdsp_agent.agent.analysis import read_code
+from hdsp_agent.analysis import read_code
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.plan import Plan, Step
 

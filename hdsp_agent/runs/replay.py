@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path, PurePath
 
-from hdsp_agent.agent.progress import Action
-from hdsp_agent.agent.record import Record
-from hdsp_agent.agent.result import status_of
+from hdsp_agent.files.backups import Backups, Mark
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.plan import Check, Plan, Step
 from hdsp_agent.protocol.text import one_line
-from hdsp_agent.runs.archive import all_records, read_record
+from hdsp_agent.runs.archive import all_states, read_state
 from hdsp_agent.runs.local import kernel_name
 from hdsp_agent.runs.log import Reader
-from hdsp_agent.workspace.backups import Backups, Mark
+from hdsp_agent.state.progress import ActionRecord
+from hdsp_agent.state.result import status_of
+from hdsp_agent.state.run_state import RunState
 
 
 @dataclass
@@ -27,17 +27,17 @@ class Replay:
     kernel_name: str | None = None
 
 
-def _goal(record: Record) -> str:
-    return record.plan.goal if record.plan else one_line(record.request.prompt, 200)
+def _goal(state: RunState) -> str:
+    return state.plan.goal if state.plan else one_line(state.request.prompt, 200)
 
 
 def _outputs(goal: str, cwd: Path) -> list[str]:
     """The files that runs towards this goal have made in this folder. A plan's own word is not enough."""
     found = set()
-    for record in all_records()[0]:
-        if Path(record.start.cwd) == cwd and _goal(record) == goal:
-            for path, fate in record.file_fates().items():
-                if fate == "created" or (fate == "modified" and path in record.start.may_overwrite):
+    for state in all_states()[0]:
+        if Path(state.start.cwd) == cwd and _goal(state) == goal:
+            for path, fate in state.file_fates().items():
+                if fate == "created" or (fate == "modified" and path in state.start.may_overwrite):
                     found.add(path)
     return sorted(found)
 
@@ -47,7 +47,7 @@ def _repeatable(check: Check) -> Check:
     return Check(kind="file_created", path=check.path) if check.kind == "file_modified" else check
 
 
-def _touches(actions: list[Action], pattern: str) -> bool:
+def _touches(actions: list[ActionRecord], pattern: str) -> bool:
     pattern = os.path.normpath(pattern)
     paths = [PurePath(change.path) for action in actions for change in action.file_changes]
     return any(path.is_relative_to(pattern) or fnmatch.fnmatch(str(path), pattern) for path in paths)
@@ -70,19 +70,19 @@ def _write_code(path: str, data: bytes) -> str:
 class _Rewinder:
     """Makes steps from what really ran, which after a repair or in fast mode is not what was planned."""
 
-    def __init__(self, record: Record, backups: Backups, cwd: Path) -> None:
-        self._record, self._backups, self._cwd = record, backups, cwd
+    def __init__(self, state: RunState, backups: Backups, cwd: Path) -> None:
+        self._state, self._backups, self._cwd = state, backups, cwd
         self.steps: list[Step] = []
         self.notes: list[str] = []
         self.edited: list[str] = []
         """The user's files that stand as the run found them, so that its edits are made again."""
         self._first = {
-            change.path: change for action in reversed(record.standing()) for change in action.file_changes
+            change.path: change for action in reversed(state.standing()) for change in action.file_changes
         }
 
     def add(self, step: Step) -> None:
-        done = [action for action in self._record.steps[step.id].standing if action.succeeded]
-        groups: list[list[Action]] = []
+        done = [action for action in self._state.steps[step.id].standing if action.succeeded]
+        groups: list[list[ActionRecord]] = []
         for kind, alike in groupby(done, key=lambda action: action.start.kind):
             if kind == "file":
                 groups += filter(None, [[action for action in alike if self._is_written_again(action)]])
@@ -91,8 +91,8 @@ class _Rewinder:
         parts = [self._part(step, group, number, len(groups)) for number, group in enumerate(groups, 1)]
         self.steps += parts
         for check in step.checks:
-            if PurePath(check.path).is_relative_to(self._record.start.cwd):
-                check = Check(kind=check.kind, path=os.path.relpath(check.path, self._record.start.cwd))
+            if PurePath(check.path).is_relative_to(self._state.start.cwd):
+                check = Check(kind=check.kind, path=os.path.relpath(check.path, self._state.start.cwd))
             if check.kind == "assert":
                 owners = self.steps
             else:
@@ -108,7 +108,7 @@ class _Rewinder:
                     f"The check `{check.label}` is left out, since what it tested is not done again."
                 )
 
-    def _part(self, step: Step, group: list[Action], number: int, parts: int) -> Step:
+    def _part(self, step: Step, group: list[ActionRecord], number: int, parts: int) -> Step:
         first = group[0].start
         part = Step(
             id=step.id if number == parts else f"{step.id[:90]}.{number}",
@@ -124,13 +124,13 @@ class _Rewinder:
             part.code = first.code
         return part
 
-    def _content(self, action: Action) -> bytes | None:
+    def _content(self, action: ActionRecord) -> bytes | None:
         marks = [
             Mark.parse(change.after) for change in action.file_changes if change.path == action.start.code
         ]
         return self._backups.read(marks[0]) if marks and marks[0] else None
 
-    def _is_written_again(self, action: Action) -> bool:
+    def _is_written_again(self, action: ActionRecord) -> bool:
         path = action.start.code
         if self._content(action) is None:
             self.notes.append(f"{path} is used as it is now, because what the run wrote was not kept.")
@@ -147,25 +147,25 @@ class _Rewinder:
 
 def from_run(run_id: str, cwd: Path) -> Replay:
     reader = Reader(run_id)
-    record = read_record(reader)
-    if (status := status_of(record)) != "completed":
+    state = read_state(reader)
+    if (status := status_of(state)) != "completed":
         message = f"Run {run_id} is {(status or 'not finished').replace('_', ' ')}."
         raise AgentError("bad_usage", message, "Only a completed run can be replayed.")
-    rewinder = _Rewinder(record, Backups(reader.folder / "files"), cwd)
-    for step in record.order or record.shown_steps():
-        if record.steps[step.id].is_done and not record.steps[step.id].undone:
+    rewinder = _Rewinder(state, Backups(reader.folder / "files"), cwd)
+    for step in state.order or state.shown_steps():
+        if state.steps[step.id].is_done and not state.steps[step.id].undone:
             rewinder.add(step)
     if not rewinder.steps:
         raise AgentError("bad_usage", f"Run {run_id} has nothing to replay: it ran nothing, or is undone.")
     with contextlib.suppress(OSError):  # a run that is still in use is not pruned
         os.utime(reader.path)
-    plan = Plan(goal=_goal(record), steps=rewinder.steps, assumptions=list(dict.fromkeys(rewinder.notes)))
-    return Replay(plan, [*_outputs(plan.goal, cwd), *rewinder.edited], _kernel_of(record))
+    plan = Plan(goal=_goal(state), steps=rewinder.steps, assumptions=list(dict.fromkeys(rewinder.notes)))
+    return Replay(plan, [*_outputs(plan.goal, cwd), *rewinder.edited], _kernel_of(state))
 
 
-def _kernel_of(record: Record) -> str | None:
+def _kernel_of(state: RunState) -> str | None:
     with contextlib.suppress(AgentError):  # its notebook is damaged, which is no reason not to replay
-        return kernel_name(record)
+        return kernel_name(state)
     return None
 
 

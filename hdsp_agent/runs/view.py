@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from hdsp_agent.agent.context import request_text
-from hdsp_agent.agent.progress import Action, StepProgress
-from hdsp_agent.agent.record import Record
-from hdsp_agent.agent.result import repairs, result_of, status_of
+from hdsp_agent.agent.model.context import request_text
 from hdsp_agent.agent.run import Run
 from hdsp_agent.editing import unified_diff
 from hdsp_agent.protocol.messages import Usage
@@ -16,6 +13,9 @@ from hdsp_agent.protocol.text import count, one_line
 from hdsp_agent.protocol.view import ChangeView, CheckView, PlanView, RunView, StepView
 from hdsp_agent.runs import offers
 from hdsp_agent.runs.drafts import draft_of
+from hdsp_agent.state.progress import ActionRecord, StepProgress
+from hdsp_agent.state.result import repairs, result_of, status_of
+from hdsp_agent.state.run_state import RunState
 
 MAX_ENTRIES = 200
 OUTPUT_TAIL = 1200
@@ -41,7 +41,7 @@ def meter(usage: Usage) -> str:
     return " · ".join([count(usage.requests, "iteration"), tokens, _dollars(usage.cost)])
 
 
-def _describe(action: Action | None) -> str:
+def _describe(action: ActionRecord | None) -> str:
     if action is None:
         return ""
     code = one_line(action.start.code.strip().partition("\n")[0], 60)
@@ -53,7 +53,7 @@ def _describe(action: Action | None) -> str:
     return verbs.get(action.start.kind, code.lstrip("# "))
 
 
-def _changes(record: Record, progress: StepProgress, *, settled: bool) -> Iterator[ChangeView]:
+def _changes(state: RunState, progress: StepProgress, *, settled: bool) -> Iterator[ChangeView]:
     for action in progress.actions:
         if action.succeeded and action.end:
             change = ChangeView(
@@ -67,7 +67,7 @@ def _changes(record: Record, progress: StepProgress, *, settled: bool) -> Iterat
                 yield change.model_copy(update={"target": path, "diff": diff})
             if change.diff:
                 yield change.model_copy(
-                    update={"offers": offers.for_change(record, action) if settled else []}
+                    update={"offers": offers.for_change(state, action) if settled else []}
                 )
 
 
@@ -78,11 +78,11 @@ def _checks(step: Step, progress: StepProgress) -> list[CheckView]:
 
 
 def _step(run: Run, step: Step, *, running: bool, settled: bool) -> StepView:
-    record, proposal = run.record, run.record.proposal
-    progress = record.steps[step.id]
+    state, proposal = run.state, run.state.proposal
+    progress = state.steps[step.id]
     latest = progress.actions[-1] if progress.actions else None
     acting = latest if latest and latest.end is None else None
-    shown = acting or progress.final or (latest if record.plan is None else None)
+    shown = acting or progress.final or (latest if state.plan is None else None)
     code = shown.start.code if shown and shown.runs_code else step.code or step.command or ""
     is_command = shown.start.kind == "command" if shown else step.command is not None
     ends = [action.end for action in progress.actions if action.end]
@@ -93,14 +93,14 @@ def _step(run: Run, step: Step, *, running: bool, settled: bool) -> StepView:
         description=(step.description or _describe(shown)) + (f" (role: {step.role})" if step.role else ""),
         status="running" if running or acting else "undone" if progress.undone else progress.status,
         note=step.note,
-        depends_on=record.dependencies.get(step.id, []),
+        depends_on=state.dependencies.get(step.id, []),
         code=code,
-        language="bash" if is_command else run.lent.executor.language if run.lent else "python",
+        language="bash" if is_command else run.attached.executor.language if run.attached else "python",
         cell_id=cell.start.cell_id if cell else step.cell_id,
         checks=_checks(step, progress),
         data_changes=[c for a in progress.standing if a.end for c in a.end.data_changes],
-        repairs=repairs(record, step.id),
-        changes=list(_changes(record, progress, settled=settled)),
+        repairs=repairs(state, step.id),
+        changes=list(_changes(state, progress, settled=settled)),
         output=run.live.output if acting else shown.end.output if shown and shown.end else "",
         seconds=sum(end.seconds for end in ends) if ends else None,
         usage=progress.usage,
@@ -115,103 +115,103 @@ def _step(run: Run, step: Step, *, running: bool, settled: bool) -> StepView:
 
 
 def step_view(run: Run, step_id: str) -> StepView:
-    step = next(step for step in run.record.shown_steps() if step.id == step_id)
+    step = next(step for step in run.state.shown_steps() if step.id == step_id)
     return _step(run, step, running=False, settled=False)
 
 
 def _steps(run: Run, *, settled: bool) -> list[StepView]:
-    record = run.record
-    current = record.current_step() if record.state == "executing" else None
+    state = run.state
+    current = state.current_step() if state.current == "executing" else None
     views = [
         _step(run, step, running=current is not None and step.id == current.id, settled=settled)
-        for step in record.shown_steps()
+        for step in state.shown_steps()
     ]
-    standing = {name for name, step in record.steps.items() if step.standing} if settled else set()
+    standing = {name for name, step in state.steps.items() if step.standing} if settled else set()
     dependents: dict[str, set[str]] = {}
-    for step in reversed(record.order):
-        for needed in record.dependencies[step.id]:
+    for step in reversed(state.order):
+        for needed in state.dependencies[step.id]:
             dependents.setdefault(needed, set()).update({step.id}, dependents.get(step.id, ()))
     for position, view in enumerate(views):
         if view.id in standing:
             view.offers = offers.for_step(
-                record, view.id, position, len(dependents.get(view.id, set()) & standing)
+                state, view.id, position, len(dependents.get(view.id, set()) & standing)
             )
     return views
 
 
-def _plan(record: Record) -> PlanView | None:
-    if record.proposal is None:
+def _plan(state: RunState) -> PlanView | None:
+    if state.proposal is None:
         return None
-    review = record.proposal.review
-    estimate, ids = review.estimate, {step.id for step in record.order}
+    review = state.proposal.review
+    estimate, ids = review.estimate, {step.id for step in state.order}
     return PlanView(
-        version=record.plan_version,
-        plan=record.proposal.plan,
-        editable=record.state == "awaiting_approval",
+        version=state.plan_version,
+        plan=state.proposal.plan,
+        editable=state.current == "awaiting_approval",
         risk=review.risk,
         findings=[finding for finding in review.findings if finding.step_id not in ids],
         passed=review.passed,
         estimate=f"{count(estimate.requests, 'more request')} · about {count(estimate.tokens, 'token')} · "
         + _dollars(estimate.cost),
-        changes=record.proposal.changes,
+        changes=state.proposal.changes,
     )
 
 
 def _headline(run: Run) -> str:
-    record = run.record
-    if record.end:
+    state = run.state
+    if state.end:
         if run.is_reviewing:
             return run.live.status
-        is_undone = any(step.undone for step in record.steps.values()) and not record.standing()
-        return "Undone" if is_undone else _ENDINGS[record.end.status]
-    if record.pause:
+        is_undone = any(step.undone for step in state.steps.values()) and not state.standing()
+        return "Undone" if is_undone else _ENDINGS[state.end.status]
+    if state.pause:
         return "Paused"
-    if record.state in ("awaiting_approval", "clarifying"):
-        return "Waiting for your " + ("answer" if record.state == "clarifying" else "approval")
+    if state.current in ("awaiting_approval", "clarifying"):
+        return "Waiting for your " + ("answer" if state.current == "clarifying" else "approval")
     if run.live.status:
         return run.live.status
-    if record.state == "executing" and record.plan and record.current_step():
-        finished = sum(record.steps[step.id].finish is not None for step in record.order)
-        return f"Running step {finished + 1} of {len(record.order)}"
+    if state.current == "executing" and state.plan and state.current_step():
+        finished = sum(state.steps[step.id].finish is not None for step in state.order)
+        return f"Running step {finished + 1} of {len(state.order)}"
     return "Working"
 
 
-def _phase(record: Record) -> Literal["plan", "review", "execute", "done"]:
-    if record.end:
+def _phase(state: RunState) -> Literal["plan", "review", "execute", "done"]:
+    if state.end:
         return "done"
-    if record.state == "awaiting_approval" or record.gate_question:
+    if state.current == "awaiting_approval" or state.gate_question:
         return "review"
-    return "execute" if record.last_working == "executing" else "plan"
+    return "execute" if state.last_working == "executing" else "plan"
 
 
 def view_of(run: Run) -> RunView:
-    record, result = run.record, result_of(run.record)
-    status = status_of(record)
+    state, result = run.state, result_of(run.state)
+    status = status_of(state)
     return RunView(
-        run_id=record.id,
+        run_id=state.id,
         revision=run.revision,
         prompt=request_text(run),
-        mode=record.request.mode,
-        notebook=record.notebook,
-        state=record.state,
+        mode=state.request.mode,
+        notebook=state.notebook,
+        state=state.current,
         status=status or "running",
-        phase=_phase(record),
+        phase=_phase(state),
         headline=_headline(run),
         busy=status is None or run.is_reviewing,
-        entries=record.entries[-MAX_ENTRIES:],
+        entries=state.entries[-MAX_ENTRIES:],
         draft=draft_of(run.live),
-        questions=offers.questions(record),
-        plan=_plan(record),
-        steps=_steps(run, settled=record.end is not None and not run.is_reviewing),
-        pause=record.pause,
-        summary=record.end.summary if record.end else "",
+        questions=offers.questions(state),
+        plan=_plan(state),
+        steps=_steps(run, settled=state.end is not None and not run.is_reviewing),
+        pause=state.pause,
+        summary=state.end.summary if state.end else "",
         verification=result.verification,
-        outcomes=record.outcomes,
+        outcomes=state.outcomes,
         files_created=result.files_created,
         files_modified=result.files_modified,
         files_deleted=result.files_deleted,
         commands_run=result.commands_run,
         usage=result.usage,
         meter=meter(result.usage),
-        offers=offers.for_run(record, busy=run.is_reviewing),
+        offers=offers.for_run(state, busy=run.is_reviewing),
     )

@@ -6,15 +6,15 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 
+from hdsp_agent.data.tables import describe_profile, is_table, profile_file
 from hdsp_agent.kernel.describe import describe_outputs, images_of
+from hdsp_agent.notebook.document import cells_of
+from hdsp_agent.notebook.outline import outline
+from hdsp_agent.notebook.storage import load_notebook
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.protocol.text import one_line
-from hdsp_agent.tools.tool import Desk, Observation, Tool
-from hdsp_agent.workspace.notebook_files import load_notebook
-from hdsp_agent.workspace.notebooks import cells_of
-from hdsp_agent.workspace.outline import outline
-from hdsp_agent.workspace.tables import describe_profile, is_table, profile_file
+from hdsp_agent.tools.tool import Observation, Tool, ToolContext
 
 PAGE = 5000
 Topic = Literal["explore", "train", "project", "feature", "bug", "app"]
@@ -50,12 +50,12 @@ class ReadGuide(BaseModel):
     topic: Topic
 
 
-async def list_directory(args: ListDirectory, desk: Desk) -> Observation:
+async def list_directory(args: ListDirectory, desk: ToolContext) -> Observation:
     listing = await asyncio.to_thread(desk.workspace.list_directory, args.path or ".")
     return Observation(desk.as_data(listing), f"Listed {args.path or '.'}")
 
 
-async def read_file(args: ReadFile, desk: Desk) -> Observation:
+async def read_file(args: ReadFile, desk: ToolContext) -> Observation:
     """The agent has asked the user before it calls this for a secret file."""
     if not desk.may_quote(args.path):
         if is_table(args.path):
@@ -66,7 +66,7 @@ async def read_file(args: ReadFile, desk: Desk) -> Observation:
     return Observation(desk.as_data(page.text), f"Read {args.path}")
 
 
-async def search_files(args: SearchFiles, desk: Desk) -> Observation:
+async def search_files(args: SearchFiles, desk: ToolContext) -> Observation:
     found = await asyncio.to_thread(
         desk.workspace.search, args.pattern, args.path, show_text=desk.share_values
     )
@@ -80,13 +80,13 @@ def find_cell(cells: list[Cell], cell_id: str) -> Cell:
     raise AgentError("unknown_cell", f"The notebook has no cell {cell_id}.", "read_notebook lists the ids.")
 
 
-def describe_cell(cell: Cell, desk: Desk) -> str:
+def describe_cell(cell: Cell, desk: ToolContext) -> str:
     desk.cells_read[cell.id] = cell.source
     outputs = describe_outputs(cell.outputs, share_values=desk.share_values, limit=8 * PAGE)
     return cell.source + (f"\n--- outputs ---\n{outputs}" if cell.outputs else "")
 
 
-async def read_notebook(args: ReadNotebook, desk: Desk) -> Observation:
+async def read_notebook(args: ReadNotebook, desk: ToolContext) -> Observation:
     if args.path:
         cells = await asyncio.to_thread(
             lambda: cells_of(load_notebook(desk.workspace.resolve(args.path or "")))
@@ -102,7 +102,7 @@ async def read_notebook(args: ReadNotebook, desk: Desk) -> Observation:
     return Observation(desk.as_data(text[args.start : end]) + more, "Read a cell", images)
 
 
-def describe_file(path: str, desk: Desk, budget: int, sheet: str | None = None) -> str:
+def describe_file(path: str, desk: ToolContext, budget: int, sheet: str | None = None) -> str:
     """Blocks."""
     if desk.workspace.is_secret(path):
         raise AgentError("secret_file", f"{path} holds secrets, so it is not profiled.")
@@ -110,7 +110,7 @@ def describe_file(path: str, desk: Desk, budget: int, sheet: str | None = None) 
     return describe_profile(profile, share_values=desk.share_values, budget=budget)
 
 
-async def inspect(args: Inspect, desk: Desk) -> Observation:
+async def inspect(args: Inspect, desk: ToolContext) -> Observation:
     names_file = is_table(args.target) and await asyncio.to_thread(_exists, args.target, desk)
     try:
         if names_file:
@@ -124,7 +124,7 @@ async def inspect(args: Inspect, desk: Desk) -> Observation:
     return Observation(desk.as_data(text), f"Inspected {one_line(args.target, 50)}")
 
 
-def _exists(path: str, desk: Desk) -> bool:
+def _exists(path: str, desk: ToolContext) -> bool:
     return desk.readable(path).is_file()
 
 
@@ -134,7 +134,7 @@ def guide(topic: str) -> str:
     return files(__package__).joinpath("guides", f"{topic}.md").read_text(encoding="utf-8").strip()
 
 
-async def read_guide(args: ReadGuide, desk: Desk) -> Observation:
+async def read_guide(args: ReadGuide, desk: ToolContext) -> Observation:
     return Observation(guide(args.topic), f"Read the {args.topic} playbook")
 
 

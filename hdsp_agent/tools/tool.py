@@ -9,14 +9,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from hdsp_agent.kernel.probe import Probe
+from hdsp_agent.files.masking import Masker
+from hdsp_agent.files.remote_workspace import RemoteWorkspace
+from hdsp_agent.files.workspace import Workspace
+from hdsp_agent.kernel.probe_client import ProbeClient
 from hdsp_agent.llm.model import ToolSpec
 from hdsp_agent.protocol.base import AgentError, explain
 from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.protocol.messages import Image
-from hdsp_agent.workspace.files import Workspace
-from hdsp_agent.workspace.masking import Masker
-from hdsp_agent.workspace.remote_files import RemoteWorkspace
 
 SOURCE_SUFFIXES = frozenset(
     ".py .pyi .r .jl .sh .js .jsx .ts .tsx .css .toml .cfg .ini".split()  # noqa: SIM905
@@ -27,9 +27,9 @@ _USER_ONLY_FIELDS = frozenset({"note", "cell_id"})
 
 
 @dataclass
-class Desk:
+class ToolContext:
     workspace: Workspace
-    probe: Probe
+    probe: ProbeClient
     masker: Masker
     cells: Callable[[str | None], Awaitable[list[Cell]]]
     share_values: bool
@@ -74,7 +74,7 @@ class Tool:
     description: str
     arguments: type[BaseModel]
     kind: Literal["read", "write", "control"]
-    function: Callable[[Any, Desk], Awaitable[Any]] | None = None
+    function: Callable[[Any, ToolContext], Awaitable[Any]] | None = None
 
     @cached_property
     def spec(self) -> ToolSpec:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from hdsp_agent.editing import Edit, EditError, apply_edits
+from hdsp_agent.files.masking import contains_mask
+from hdsp_agent.files.workspace import PendingWrite
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.tools.reading import find_cell
-from hdsp_agent.tools.tool import Desk, Tool
-from hdsp_agent.workspace.files import PendingWrite
-from hdsp_agent.workspace.masking import contains_mask
+from hdsp_agent.tools.tool import Tool, ToolContext
 
 DEFAULT_SECONDS = 60
 UNASKED_SECONDS = 180
@@ -69,12 +69,12 @@ def refuse_mask(text: str, before: str | None = None) -> None:
         )
 
 
-async def run_cell(args: RunCell, desk: Desk) -> Intent:
+async def run_cell(args: RunCell, desk: ToolContext) -> Intent:
     refuse_mask(args.code)
     return CellIntent(args.code)
 
 
-async def edit_cell(args: EditCell, desk: Desk) -> CellIntent:
+async def edit_cell(args: EditCell, desk: ToolContext) -> CellIntent:
     cell = find_cell(await desk.cells(args.cell_id), args.cell_id)
     if desk.masker.mask_known(cell.source) != cell.source:
         hint = "Ask the user to take the key out of the notebook first."
@@ -90,11 +90,11 @@ async def edit_cell(args: EditCell, desk: Desk) -> CellIntent:
     return CellIntent(code, cell, runs=args.run and cell.cell_type == "code" and bool(code.strip()))
 
 
-async def change_file(args: WriteFile | EditFile, desk: Desk) -> Intent:
+async def change_file(args: WriteFile | EditFile, desk: ToolContext) -> Intent:
     return await asyncio.to_thread(_prepare, args, desk)
 
 
-def _prepare(args: WriteFile | EditFile, desk: Desk) -> PendingWrite:
+def _prepare(args: WriteFile | EditFile, desk: ToolContext) -> PendingWrite:
     workspace = desk.workspace
     seen = desk.files_read.get(workspace.relative(workspace.resolve(args.path)))
     try:
@@ -111,7 +111,7 @@ def _prepare(args: WriteFile | EditFile, desk: Desk) -> PendingWrite:
     return pending
 
 
-async def run_command(args: RunCommand, desk: Desk) -> Intent:
+async def run_command(args: RunCommand, desk: ToolContext) -> Intent:
     refuse_mask(args.command)
     return CommandIntent(args.command, args.timeout)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hdsp_agent.agent.analysis import package_for, read_code, read_command, usual_import
+from hdsp_agent.analysis import package_for, read_code, read_command, usual_import
 
 
 @pytest.mark.parametrize(

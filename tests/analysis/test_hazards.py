@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hdsp_agent.agent.analysis import code_hazards, command_hazards, read_code
+from hdsp_agent.analysis import code_hazards, command_hazards, read_code
 
 
 @pytest.fixture(scope="module")

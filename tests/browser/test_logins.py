@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 from tests.browser.jupyter import Jupyter
 from tests.browser.scenes import done, plan
 from tests.browser.tab import Tab, write_notebook
-from tests.server.client import PATIENCE_S
-from tests.server.hub import LAB, PASSWORD, running_hub
-from tests.server.processes import free_ports, private_environment, running
+from tests.hosts.server.client import PATIENCE_S
+from tests.hosts.server.hub import LAB, PASSWORD, running_hub
+from tests.hosts.server.processes import free_ports, private_environment, running
 
 
 def behind_a_hub(stack, folder, model):

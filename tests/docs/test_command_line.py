@@ -11,8 +11,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.cli.support import at_a_terminal, hdsp, logs, run, sources, statuses
 from tests.docs.manual import takes, typed
+from tests.hosts.cli.support import at_a_terminal, hdsp, logs, run, sources, statuses
 from tests.support.agent import cell, done, last_words, plan, step, tool_names
 from tests.support.model_server import call, calls, fail
 

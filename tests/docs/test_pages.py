@@ -9,8 +9,8 @@ from typing import get_args
 import nbformat
 import pytest
 
-from hdsp_agent.magics import arguments as magic
-from hdsp_agent.magics.registration import agent
+from hdsp_agent.hosts.magics import arguments as magic
+from hdsp_agent.hosts.magics.registration import agent
 from hdsp_agent.protocol.commands import Verb
 from hdsp_agent.protocol.plan import CheckKind
 from hdsp_agent.protocol.review import HazardKind

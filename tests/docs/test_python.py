@@ -3,8 +3,8 @@
 import nbformat
 from nbclient import NotebookClient
 
-from tests.cli.support import sources
 from tests.docs.manual import takes
+from tests.hosts.cli.support import sources
 from tests.support.agent import done, plan, step
 
 SUM = step("sum", "total = sum(range(11))", "total == 55")

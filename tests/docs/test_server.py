@@ -6,10 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.cli.support import sources
 from tests.docs.manual import ROOT, Example, takes
-from tests.server.client import Client
-from tests.server.processes import jupyter_server, private_environment
+from tests.hosts.cli.support import sources
+from tests.hosts.server.client import Client
+from tests.hosts.server.processes import jupyter_server, private_environment
 from tests.support.agent import cell, done, last_words, plan, step
 from tests.support.model_server import ModelServer
 

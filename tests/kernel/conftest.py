@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from hdsp_agent.kernel.client import ClientExecutor
+from hdsp_agent.kernel.executors.client import ClientExecutor
 from tests.kernel.support import Notebook, User, start_kernel
 
 WIPE = """

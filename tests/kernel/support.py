@@ -8,7 +8,7 @@ import time
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
-from hdsp_agent.kernel.probe import Probe
+from hdsp_agent.kernel.probe_client import ProbeClient
 from hdsp_agent.protocol.evidence import Execution
 
 # Points the shared kernel at another environment, to try other versions of IPython or pandas.
@@ -60,7 +60,7 @@ class Nested:
     """An executor whose cells run inside one of the user's, as they do under the magic."""
 
     language = "python"
-    MODULE = "__import__('importlib').import_module('hdsp_agent.kernel.nested')"
+    MODULE = "__import__('importlib').import_module('hdsp_agent.kernel.executors.nested')"
 
     def __init__(self, client, user):
         self.client = client
@@ -80,7 +80,7 @@ class Notebook:
 
     def __init__(self, executor, user):
         self.executor = executor
-        self.probe = Probe(executor)
+        self.probe = ProbeClient(executor)
         self.user = user
 
     async def type(self, code):

@@ -5,11 +5,11 @@ import signal
 import pytest
 from jupyter_client.manager import KernelManager
 
-from hdsp_agent.kernel.client import ClientExecutor
 from hdsp_agent.kernel.describe import output_text
-from hdsp_agent.kernel.executor import KernelLost
-from hdsp_agent.kernel.owned import own_kernel
-from hdsp_agent.kernel.probe import Probe
+from hdsp_agent.kernel.executors.base import KernelLost
+from hdsp_agent.kernel.executors.client import ClientExecutor
+from hdsp_agent.kernel.executors.owned import own_kernel
+from hdsp_agent.kernel.probe_client import ProbeClient
 from hdsp_agent.protocol.base import AgentError
 from tests.kernel.support import eventually, ignore, start_kernel
 
@@ -67,7 +67,7 @@ async def test_code_cancelled_while_waiting_never_runs_and_the_user_is_not_inter
     await cancel(task)
     (tmp_path / "gate").touch()
     assert (await user.reply())["status"] == "ok"
-    assert "ours" not in await Probe(client).names()
+    assert "ours" not in await ProbeClient(client).names()
 
 
 @pytest.mark.parametrize("cancelled", [True, False])
@@ -147,7 +147,7 @@ async def test_an_own_kernel_has_no_keys_prints_nothing_and_comes_back_from_a_cr
     for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "HDSP_AGENT_API_KEY"):
         monkeypatch.setenv(name, "planted")
     async with own_kernel(tmp_path, env={"GIVEN": "yes"}) as executor:
-        probe = Probe(executor)
+        probe = ProbeClient(executor)
         first = await probe.identity()
         code = "import os\nos.write(1, b'stray')\nos.environ['GIVEN'], 'planted' in os.environ.values()"
         assert "('yes', False)" in output_text((await executor.run(code, ignore)).outputs)
@@ -165,7 +165,7 @@ async def test_the_probe_leaves_no_trace_and_imports_no_data_library(tmp_path):
         "repr((sorted(globals()), len(In), {'numpy', 'pandas', 'polars'} & set(__import__('sys').modules)))"
     )
     async with own_kernel(tmp_path) as executor:
-        probe, before = Probe(executor), await executor.evaluate(state)
+        probe, before = ProbeClient(executor), await executor.evaluate(state)
         await probe.overview("", share_values=True)
         await probe.missing_modules(["pandas.io"])
         await probe.before_step("step", "")
@@ -190,7 +190,7 @@ async def test_no_python_is_sent_to_a_kernel_of_another_language(tmp_path):
     manager = await start_kernel(tmp_path, "R")
     executor = await ClientExecutor.connect(manager)
     try:
-        probe = Probe(executor)
+        probe = ProbeClient(executor)
         await probe.before_step("step", "x <- 1")
         [check] = (await probe.after_step("step", ["x == 1"])).checks
         assert (probe.available, check.passed) == (False, False)

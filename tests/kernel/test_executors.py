@@ -4,7 +4,7 @@ import nbformat
 import pytest
 
 from hdsp_agent.kernel.describe import has_figure, output_text
-from hdsp_agent.kernel.probe import Probe
+from hdsp_agent.kernel.probe_client import ProbeClient
 from tests.kernel.support import Nested, ignore
 
 
@@ -67,7 +67,7 @@ async def test_a_plot_is_an_output(executor):
 
 
 async def test_a_failed_attempt_can_be_rolled_back(executor):
-    probe, code = Probe(executor), "items.append(2)\nextra = 1\n1 / 0"
+    probe, code = ProbeClient(executor), "items.append(2)\nextra = 1\n1 / 0"
     await executor.run("items = [1]", ignore)
     await probe.before_step("try", code)
     await executor.run(code, ignore)

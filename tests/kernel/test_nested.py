@@ -9,7 +9,7 @@ from tests.kernel.support import Nested, ignore
 INTERRUPT_SOON = (
     "import os, signal, threading\nthreading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()\n"
 )
-IMPORT = "from hdsp_agent.kernel.nested import evaluate_nested, run_nested\n"
+IMPORT = "from hdsp_agent.kernel.executors.nested import evaluate_nested, run_nested\n"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import nbformat
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hdsp_agent.kernel.outputs import LiveOutputs, OutputFolder
+from hdsp_agent.kernel.executors.outputs import LiveOutputs, OutputFolder
 from tests.kernel.support import eventually
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hdsp_agent.kernel.probe import Probe
+from hdsp_agent.kernel.probe_client import ProbeClient
 from tests.kernel.support import ignore
 
 FRAME = "import pandas as pd\nx = pd.DataFrame({'a': [1.0, None, 3.0], 's': ['p', 'q', 'r']})"
@@ -103,7 +103,7 @@ async def test_drift_is_what_changed_since_we_last_looked(notebook):
 
 
 async def test_what_cannot_be_restored_is_named_with_its_reason(notebook):
-    notebook.probe = Probe(notebook.executor, max_bytes=40_000)
+    notebook.probe = ProbeClient(notebook.executor, max_bytes=40_000)
     await notebook.type(
         "import numpy as np\nbig = np.zeros(9999); idle = np.zeros(9999); rows = iter([1, 2])"
     )
@@ -123,7 +123,7 @@ async def test_a_write_that_bypasses_copy_on_write_is_never_called_restored(note
 
 @pytest.mark.parametrize("limit", [{"max_snapshots": 2}, {"max_bytes": 250_000}])
 async def test_the_oldest_snapshots_are_dropped_at_a_limit_and_undo_says_so(notebook, limit):
-    notebook.probe = Probe(notebook.executor, **limit)
+    notebook.probe = ProbeClient(notebook.executor, **limit)
     await notebook.type("a, b, c = (bytes(100_000) for _ in range(3))")
     for name in "abc":
         await notebook.step(name, f"{name} = None")
@@ -133,7 +133,7 @@ async def test_the_oldest_snapshots_are_dropped_at_a_limit_and_undo_says_so(note
 
 
 async def test_a_dropped_snapshot_frees_the_old_value(notebook):
-    notebook.probe = Probe(notebook.executor, max_snapshots=1)
+    notebook.probe = ProbeClient(notebook.executor, max_snapshots=1)
     await notebook.type(FRAME + "\nimport gc, weakref\nold = weakref.ref(x)")
     await notebook.step("s", "x = None")
     await notebook.step("later", "y = 1")

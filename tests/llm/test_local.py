@@ -330,7 +330,10 @@ async def test_an_unusable_gpu_falls_back_to_the_small_default_whose_download_is
 def test_a_model_that_cannot_be_had_falls_back_and_a_cached_one_needs_no_network(hub, tmp_path):
     script = f"""
 import sys
-from hdsp_agent.llm.local import download, loading, reporter, wire
+from hdsp_agent.llm.local import download
+from hdsp_agent.llm.local import loading
+from hdsp_agent.llm.local import reporter
+from hdsp_agent.llm.local import wire
 setup = wire.Setup(model={GPU_MODEL!r}, device="cpu", fallback={CPU_MODEL!r})
 loading.load(setup, reporter.Reporter(sys.stdout.buffer))
 folder = download.model_folder({CPU_MODEL!r}, sys.exit)
@@ -346,7 +349,7 @@ download.model_folder({CPU_MODEL!r}, print)
 @needs_model
 def test_a_bad_name_or_a_model_with_its_own_code_is_a_setup_error(tmp_path):
     from hdsp_agent.llm.local.loading import load
-    from hdsp_agent.llm.local.wire import Setup
+    from hdsp_agent.llm.local.wire import WorkerConfig
 
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     config = {
@@ -356,7 +359,7 @@ def test_a_bad_name_or_a_model_with_its_own_code_is_a_setup_error(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(config))
     for model, message in [(str(tmp_path), "Could not load"), (str(tmp_path / "gone"), "neither a folder")]:
         with pytest.raises(ModelError, match=message) as raised:
-            load(Setup(model=model, device="cpu"), SimpleNamespace(tell=lambda kind, text: None))
+            load(WorkerConfig(model=model, device="cpu"), SimpleNamespace(tell=lambda kind, text: None))
         assert raised.value.fault == "setup"
     assert not (tmp_path / "ran").exists()
 

@@ -4,12 +4,12 @@ import asyncio
 import json
 import time
 
-from hdsp_agent.agent.result import result_of
-from hdsp_agent.cli.headless import create, hosting
+from hdsp_agent.hosts.cli.headless import create, hosting
 from hdsp_agent.kernel.describe import output_text
-from hdsp_agent.kernel.owned import own_kernel
+from hdsp_agent.kernel.executors.owned import own_kernel
 from hdsp_agent.protocol.commands import Command, RunRequest
 from hdsp_agent.runs.manager import Origin
+from hdsp_agent.state.result import result_of
 from tests.support.model_server import call
 
 
@@ -58,7 +58,7 @@ class Agent:
         kernel = await stack.enter_async_context(own_kernel(folder))
         manager = await stack.enter_async_context(hosting(folder))
 
-        async def lend(record, *, start):
+        async def lend(state, *, start):
             return kernel
 
         # The user's own cells must be able to run before any run exists.
@@ -76,7 +76,7 @@ class Agent:
         return await self.rested()
 
     async def rested(self):
-        await self.hosted.driver.rested()
+        await self.hosted.runner.rested()
         assert "bug of its own" not in self.view.summary
         return self.result
 
@@ -88,7 +88,7 @@ class Agent:
         return await self.send(action, plan_version=self.view.plan.version)
 
     async def choose(self, choice, text=""):
-        return await self.send("choose", gate=self.hosted.record.gate, choice=choice, text=text)
+        return await self.send("choose", gate=self.hosted.state.wait_id, choice=choice, text=text)
 
     async def user_runs(self, code):
         execution = await self.kernel.run(code, lambda _: None)
@@ -101,7 +101,7 @@ class Agent:
 
     @property
     def result(self):
-        return result_of(self.hosted.record)
+        return result_of(self.hosted.state)
 
     @property
     def statuses(self):

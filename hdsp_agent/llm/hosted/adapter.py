@@ -25,7 +25,7 @@ IMAGE_DATA = re.compile(r"[A-Za-z0-9+/]{2000,}")
 
 
 @dataclass
-class Draft:
+class PartialReply:
     """A reply as its events arrive. `stop` stays None until the server says that it has ended."""
 
     text: str = ""
@@ -66,7 +66,7 @@ class Adapter(ABC):
         """The request in this format, less the parts named in `refused`."""
 
     @abstractmethod
-    async def read(self, events: AsyncIterator[Json], body: Json, listener: Listener) -> Draft: ...
+    async def read(self, events: AsyncIterator[Json], body: Json, listener: Listener) -> PartialReply: ...
 
     async def complete(self, request: Request, listener: Listener) -> Reply:
         while True:
@@ -119,7 +119,7 @@ class Adapter(ABC):
                 self.refused.remove(part)
         return False
 
-    def _reply(self, draft: Draft, body: Json) -> Reply:
+    def _reply(self, draft: PartialReply, body: Json) -> Reply:
         if draft.stop is None:
             raise ModelError("transient", f"The reply from {self.name} broke off before its end.")
         if draft.stop == "done":

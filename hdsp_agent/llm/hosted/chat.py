@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 from uuid import uuid4
 
-from hdsp_agent.llm.hosted.adapter import Adapter, Draft, Json, Stop, data_url, estimate_prompt
+from hdsp_agent.llm.hosted.adapter import Adapter, Json, PartialReply, Stop, data_url, estimate_prompt
 from hdsp_agent.llm.hosted.history import PORTABLE_ID, Round, parse_arguments
 from hdsp_agent.llm.model import Listener, ModelError, Progress, Request
 from hdsp_agent.protocol.messages import AssistantMessage, Image, ToolCall
@@ -63,8 +63,8 @@ class Chat(Adapter):
             message.setdefault("tool_calls", []).append(sent)
         return message
 
-    async def read(self, events: AsyncIterator[Json], body: Json, listener: Listener) -> Draft:
-        reader = _Reader(listener)
+    async def read(self, events: AsyncIterator[Json], body: Json, listener: Listener) -> PartialReply:
+        reader = _ChunkReader(listener)
         llama_cpp = False
         async for event in events:
             llama_cpp |= "timings" in event
@@ -112,9 +112,9 @@ class _Call:
 
 
 @dataclass
-class _Reader:
+class _ChunkReader:
     listener: Listener
-    draft: Draft = field(default_factory=Draft)
+    draft: PartialReply = field(default_factory=PartialReply)
     calls: list[_Call] = field(default_factory=list)
     fields: Json = field(default_factory=dict)
     """Reasoning, under whichever names this server uses and wants back."""
@@ -174,7 +174,7 @@ class _Reader:
         whole = parse_arguments(call.arguments) is not None
         return None if name != call.name or (whole and (arguments.strip() or not call_id)) else call
 
-    def finish(self, used_ids: set[str]) -> Draft:
+    def finish(self, used_ids: set[str]) -> PartialReply:
         for call in self.calls:
             if call.id in used_ids or not PORTABLE_ID.fullmatch(call.id):
                 call.id = f"call_{uuid4().hex[:16]}"

@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterator
 from typing import ClassVar
 
-from hdsp_agent.llm.hosted.adapter import Adapter, Draft, Json, Stop
+from hdsp_agent.llm.hosted.adapter import Adapter, Json, PartialReply, Stop
 from hdsp_agent.llm.hosted.history import Round, digest, parse_arguments
 from hdsp_agent.llm.model import Listener, ModelError, Progress, Request
 from hdsp_agent.protocol.messages import AssistantMessage, Image, ToolCall, ToolResult
@@ -71,7 +71,7 @@ class Messages(Adapter):
                 prefix = _extend(prefix, said)
         return messages
 
-    async def read(self, events: AsyncIterator[Json], body: Json, listener: Listener) -> Draft:
+    async def read(self, events: AsyncIterator[Json], body: Json, listener: Listener) -> PartialReply:
         blocks: dict[int, Json] = {}
         counts: Json = {}
         ending: Json = {}
@@ -110,8 +110,8 @@ def _grow(block: Json, delta: Json, listener: Listener) -> None:
                 listener(Progress("text" if name == "text" else "reasoning", piece))
 
 
-def _draft(blocks: list[Json], body: Json) -> Draft:
-    draft = Draft(text="".join(block["text"] for block in blocks if block["type"] == "text"))
+def _draft(blocks: list[Json], body: Json) -> PartialReply:
+    draft = PartialReply(text="".join(block["text"] for block in blocks if block["type"] == "text"))
     for block in blocks:
         if block["type"] == "tool_use":
             arguments = block.pop("partial_json", "") or json.dumps(block.get("input") or {})

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from typing import ClassVar
 
-from hdsp_agent.llm.hosted.adapter import Adapter, Draft, Json, data_url
+from hdsp_agent.llm.hosted.adapter import Adapter, Json, PartialReply, data_url
 from hdsp_agent.llm.hosted.history import Round, digest
 from hdsp_agent.llm.model import Listener, Progress, Request
 from hdsp_agent.protocol.messages import AssistantMessage, Image, ToolCall
@@ -59,7 +59,7 @@ class Responses(Adapter):
             items += _plain(each.reply)
         return items
 
-    async def read(self, events: AsyncIterator[Json], body: Json, listener: Listener) -> Draft:
+    async def read(self, events: AsyncIterator[Json], body: Json, listener: Listener) -> PartialReply:
         items: list[Json] = []
         names: dict[int | None, str] = {}
         final: Json | None = None
@@ -81,12 +81,12 @@ class Responses(Adapter):
                     raise self.faults.from_body(event["response"].get("error") or "The response failed")
                 case "error":
                     raise self.faults.from_body(event)
-        return Draft() if final is None else _draft(final.get("output") or items, final)
+        return PartialReply() if final is None else _draft(final.get("output") or items, final)
 
 
-def _draft(items: list[Json], final: Json) -> Draft:
+def _draft(items: list[Json], final: Json) -> PartialReply:
     parts = [part for item in items if item["type"] == "message" for part in item.get("content") or []]
-    draft = Draft(text="".join(part.get("text", "") for part in parts), stop="done")
+    draft = PartialReply(text="".join(part.get("text", "") for part in parts), stop="done")
     draft.calls = [
         ToolCall(id=item["call_id"], name=item["name"], arguments=item.get("arguments") or "")
         for item in items

@@ -7,7 +7,7 @@ import os
 
 from hdsp_agent.llm.device import detect_device
 from hdsp_agent.llm.local.process import Ticket, shared_host
-from hdsp_agent.llm.local.wire import Event, Failed, Finished, Job, News, Setup
+from hdsp_agent.llm.local.wire import Event, Failed, Finished, GenerationJob, News, WorkerConfig
 from hdsp_agent.llm.model import Listener, Model, ModelError, Progress, Reply, Request
 from hdsp_agent.protocol.messages import AssistantMessage, Usage
 
@@ -66,7 +66,7 @@ class _LocalModel:
     async def close(self) -> None:
         """The process stays warm for the next run, and ends by itself when idle."""
 
-    def _setup(self) -> Setup:
+    def _setup(self) -> WorkerConfig:
         """Blocks."""
         if missing := missing_requirements():
             raise ModelError(
@@ -78,16 +78,18 @@ class _LocalModel:
         device = detect_device(self._device)
         if not self._model_id:
             model = default_model(device)
-            return Setup(model=model, device=device, fallback=None if model == CPU_MODEL else CPU_MODEL)
+            return WorkerConfig(
+                model=model, device=device, fallback=None if model == CPU_MODEL else CPU_MODEL
+            )
         folder = os.path.abspath(os.path.expanduser(self._model_id))
-        return Setup(model=folder if os.path.isdir(folder) else self._model_id, device=device)
+        return WorkerConfig(model=folder if os.path.isdir(folder) else self._model_id, device=device)
 
-    def _job(self, request: Request) -> Job:
+    def _job(self, request: Request) -> GenerationJob:
         turns = [("system", request.system)] if request.system else []
         turns += [
             ("assistant" if turn.role == "assistant" else "user", turn.text) for turn in request.messages
         ]
-        return Job(
+        return GenerationJob(
             chat=[{"role": role, "content": _encodable(text)} for role, text in turns],
             prefill=_encodable(request.prefill),
             stop_after_code=request.stop_after_code,

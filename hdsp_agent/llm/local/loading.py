@@ -13,14 +13,14 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from hdsp_agent.llm.local import int8
 from hdsp_agent.llm.local.download import model_folder
 from hdsp_agent.llm.local.reporter import Reporter
-from hdsp_agent.llm.local.wire import Setup
+from hdsp_agent.llm.local.wire import WorkerConfig
 from hdsp_agent.llm.local.writer import Writer
 from hdsp_agent.llm.model import ModelError
 
 _FILES_ONLY = {"local_files_only": True, "trust_remote_code": False}
 
 
-def load(setup: Setup, reporter: Reporter) -> Writer:
+def load(setup: WorkerConfig, reporter: Reporter) -> Writer:
     _fit_threads_to_quota()
     if not _usable(setup.device):
         model = setup.fallback or setup.model

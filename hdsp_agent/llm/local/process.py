@@ -15,7 +15,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from hdsp_agent.llm.local.wire import CANCEL, Event, Failed, Job, News, Setup
+from hdsp_agent.llm.local.wire import CANCEL, Event, Failed, GenerationJob, News, WorkerConfig
 
 IDLE_SECONDS = 600.0
 _CANCEL_GRACE_SECONDS = 30
@@ -35,14 +35,14 @@ _ENVIRONMENT = {
 
 @dataclass(frozen=True)
 class Ticket:
-    setup: Setup
-    job: Job
+    setup: WorkerConfig
+    job: GenerationJob
     deliver: Callable[[Event], None]
     """Called from another thread."""
     abandoned: threading.Event = field(default_factory=threading.Event)
 
 
-class Host:
+class ModelProcessQueue:
     """Serves tickets one at a time, in order, and keeps the last model used warm."""
 
     def __init__(self) -> None:
@@ -73,7 +73,7 @@ class Host:
                 ticket.deliver(Failed(fault="unavailable", message=f"The embedded model failed: {error}"))
             self._serving = None
 
-    def _process_for(self, setup: Setup) -> "_Process":
+    def _process_for(self, setup: WorkerConfig) -> "_Process":
         if self._process is None or self._process.setup != setup or not self._process.alive:
             self._end_process()
             self._process = _Process(setup)
@@ -88,19 +88,19 @@ class Host:
 _creating = threading.Lock()
 
 
-def shared_host() -> Host:
+def shared_host() -> ModelProcessQueue:
     with _creating:
         return _host_of(os.getpid())
 
 
 @functools.cache
-def _host_of(pid: int) -> Host:
+def _host_of(pid: int) -> ModelProcessQueue:
     """A fork has none of its parent's threads, so it needs a host of its own."""
-    return Host()
+    return ModelProcessQueue()
 
 
 class _Process:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: WorkerConfig) -> None:
         self.setup = setup
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()

@@ -10,7 +10,7 @@ from hdsp_agent.protocol.base import Data
 CANCEL = b"cancel\n"
 
 
-class Setup(Data):
+class WorkerConfig(Data):
     """What a process loads. It is the process's one argument."""
 
     model: str
@@ -19,7 +19,7 @@ class Setup(Data):
     """Loaded instead when the model or the device cannot be had."""
 
 
-class Job(Data):
+class GenerationJob(Data):
     chat: list[dict[str, str]]
     prefill: str
     stop_after_code: bool

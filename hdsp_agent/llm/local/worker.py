@@ -8,18 +8,18 @@ import time
 from typing import TYPE_CHECKING, BinaryIO
 
 from hdsp_agent.llm.local.reporter import Cancelled, Reporter
-from hdsp_agent.llm.local.wire import CANCEL, Failed, Job, Setup, Stopped
+from hdsp_agent.llm.local.wire import CANCEL, Failed, GenerationJob, Stopped, WorkerConfig
 from hdsp_agent.llm.model import ModelError
 
 if TYPE_CHECKING:
     from hdsp_agent.llm.local.writer import Writer
 
 
-_Jobs = queue.SimpleQueue[tuple[Job, Reporter]]
+_Jobs = queue.SimpleQueue[tuple[GenerationJob, Reporter]]
 
 
 def main(setup_json: str) -> None:
-    setup = Setup.model_validate_json(setup_json)
+    setup = WorkerConfig.model_validate_json(setup_json)
     jobs: _Jobs = queue.SimpleQueue()
     threading.Thread(target=_read_jobs, args=(*_take_standard_streams(), jobs), daemon=True).start()
     threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
@@ -52,7 +52,7 @@ def _read_jobs(lines: BinaryIO, wire: BinaryIO, jobs: _Jobs) -> None:
                 reporter.cancelled.set()
             else:
                 reporter = Reporter(wire)
-                jobs.put((Job.model_validate_json(line), reporter))
+                jobs.put((GenerationJob.model_validate_json(line), reporter))
     finally:
         os._exit(0)
 
@@ -64,7 +64,7 @@ def _exit_with(parent: int) -> None:
     os._exit(0)
 
 
-def _load(setup: Setup, reporter: Reporter) -> "Writer":
+def _load(setup: WorkerConfig, reporter: Reporter) -> "Writer":
     reporter.tell("status", "Starting the embedded model")
     try:
         from hdsp_agent.llm.local.loading import load

@@ -8,7 +8,7 @@ from jinja2 import TemplateError
 from hdsp_agent.llm.local.decoder import Decoder
 from hdsp_agent.llm.local.patterns import end_of_code, is_looping
 from hdsp_agent.llm.local.reporter import Reporter
-from hdsp_agent.llm.local.wire import Finished, Job
+from hdsp_agent.llm.local.wire import Finished, GenerationJob
 from hdsp_agent.llm.model import ModelError
 
 
@@ -22,7 +22,7 @@ class Writer:
         self._end_tokens = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         self._markers = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
 
-    def reply(self, job: Job, reporter: Reporter) -> Finished:
+    def reply(self, job: GenerationJob, reporter: Reporter) -> Finished:
         prompt = self._tokenizer.encode(self._render(job.chat) + job.prefill, add_special_tokens=False)
         window = min(job.context_window, self._window or job.context_window)
         if len(prompt) >= window:
@@ -48,7 +48,7 @@ class Writer:
         )
 
     def _stream(
-        self, job: Job, tokens: Iterator[int], limit: int, reporter: Reporter
+        self, job: GenerationJob, tokens: Iterator[int], limit: int, reporter: Reporter
     ) -> tuple[str, int, str]:
         """Return the text, its length in tokens, and why it was cut short, if it was."""
         written: list[int] = []

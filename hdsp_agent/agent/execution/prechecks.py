@@ -1,0 +1,146 @@
+"""Before a step runs: is the world still as it was when the plan was approved?"""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+
+from hdsp_agent.agent.run import PauseRequired, Run
+from hdsp_agent.analysis import CodeFacts, read_code, read_command
+from hdsp_agent.files.remote_workspace import RemoteWorkspace
+from hdsp_agent.files.workspace import Workspace
+from hdsp_agent.kernel.executors.base import KernelLost
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.cells import Cell
+from hdsp_agent.protocol.commands import Choice
+from hdsp_agent.protocol.plan import Step
+from hdsp_agent.protocol.status import Pause
+
+
+def facts_of(step: Step) -> CodeFacts:
+    return read_command(step.command) if step.command else read_code(step.code or "")
+
+
+def stamp_files(workspace: Workspace, paths: Iterable[str]) -> dict[str, str]:
+    """Size and time of those paths that are files. Blocks."""
+    if isinstance(workspace, RemoteWorkspace):
+        return workspace.stamps(paths)
+    stamps = {}
+    for path in paths:
+        with contextlib.suppress(AgentError, OSError, ValueError):
+            if (file := workspace.resolve(path)).is_file() and file.suffix != ".ipynb":
+                stamps[workspace.relative(file)] = f"{file.stat().st_size}:{file.stat().st_mtime_ns}"
+    return stamps
+
+
+def kernel_lost(run: Run, step_id: str | None) -> Pause:
+    earlier = [a for a in run.state.standing() if a.succeeded and a.start.kind == "cell"]
+    effects = sorted({change.path for action in earlier for change in action.file_changes})
+    choices: list[Choice] = ["rebuild", "retry", "abort"] if earlier else ["retry", "abort"]
+    detail = "Rebuilding runs the earlier steps again." if earlier else ""
+    return Pause(
+        reason="kernel_lost",
+        title="The kernel was restarted or died, so its variables are gone",
+        detail=detail + (f" They write {', '.join(effects[:10])}." if effects else ""),
+        code="\n\n".join(action.start.code for action in earlier[:20]),
+        choices=choices,
+        step_id=step_id,
+    )
+
+
+def _changed_files(run: Run, step: Step) -> list[str]:
+    state, workspace = run.state, run.context.desk.workspace
+    assert state.proposal is not None
+    named = set()
+    for path in facts_of(step).strings:
+        with contextlib.suppress(AgentError, OSError, ValueError):
+            named.add(workspace.relative(workspace.resolve(path)))
+    ours = {change.path for action in state.actions.values() for change in action.file_changes}
+    relied = (named & state.proposal.files.keys()) - ours
+    now = stamp_files(workspace, relied)
+    return sorted(path for path in relied if now.get(path) != state.proposal.files[path])
+
+
+async def _changed_cells(run: Run) -> list[str]:
+    """Only a wait for a person leaves time to edit the run's cells, so only then is the notebook read."""
+    if run.cells_checked_at == run.state.wait_id:
+        return []
+    ours = {a.start.cell_id: a for a in run.state.standing() if a.succeeded and a.start.cell_id}
+    now = {cell.id: cell.source for cell in await run.context.notebook.cells()} if ours else {}
+    changed = [a.start.step_id for name, a in ours.items() if name in now and now[name] != a.start.code]
+    if not changed:
+        run.cells_checked_at = run.state.wait_id
+    return changed
+
+
+def _change_permit(run: Run, step: Step) -> str:
+    return f"changed:{run.state.plan_version}:{step.id}"
+
+
+def _changed(run: Run, step: Step, variables: Iterable[str], others: Iterable[str] = ()) -> Pause:
+    changed = [*(f"the variable {name}" for name in variables), *others]
+    return Pause(
+        reason="changed",
+        title=f"Something that step {step.id} relies on has changed",
+        detail=f"Changed since the plan was made: {', '.join(changed)}.",
+        code=step.code or step.command or "",
+        choices=["continue", "replan", "abort"],
+        step_id=step.id,
+        permit=_change_permit(run, step),
+    )
+
+
+async def same_files_and_cells(run: Run, step: Step) -> None:
+    state = run.state
+    if _change_permit(run, step) in state.permits.granted:
+        run.cells_checked_at = state.wait_id
+        return
+    has_files = state.proposal and state.proposal.files
+    files = await asyncio.to_thread(_changed_files, run, step) if has_files else []
+    changed = [
+        *(f"the file {path}" for path in files),
+        *(f"the cell of step {name}" for name in await _changed_cells(run)),
+    ]
+    if changed:
+        # One answer lets the step go on, so the question names the variables too.
+        uses = sorted(facts_of(step).uses)
+        drifted = await run.context.desk.probe.drifted(uses) if uses else []
+        raise PauseRequired(_changed(run, step, drifted, changed))
+
+
+async def snapshot_same_kernel(run: Run, step: Step, key: str, code: str, *, is_planned: bool) -> str:
+    """Snapshot for a cell, in the one request that looks for a restart and for changed variables.
+
+    Returns the kernel's token. Only the plan's own code relies on the variables as they were.
+    """
+    state, probe = run.state, run.context.desk.probe
+    is_watched = is_planned and probe.available and _change_permit(run, step) not in state.permits.granted
+    relies_on = sorted(facts_of(step).uses) if is_watched else []
+    try:
+        found = await probe.before_step(key, code, kernel=state.kernel, relies_on=relies_on)
+    except KernelLost:
+        raise
+    except AgentError as error:  # An interrupt, say. Nothing has run, so there is nothing to repair.
+        pause = Pause(reason="stuck", title=error.message, choices=["retry", "abort"], step_id=step.id)
+        raise PauseRequired(pause) from None
+    if state.kernel not in ("", found.kernel):
+        raise PauseRequired(kernel_lost(run, step.id))
+    if found.drifted:
+        raise PauseRequired(_changed(run, step, found.drifted))
+    return found.kernel
+
+
+async def cell_to_replace(run: Run, step: Step) -> Cell | None:
+    """The user approved a diff against one text of the cell, so against any other it is refused."""
+    if step.cell_id is None or run.state.proposal is None:
+        return None
+    cell = next((c for c in await run.context.notebook.cells(step.cell_id) if c.id == step.cell_id), None)
+    if cell is None or cell.source != run.state.proposal.cells.get(cell.id):
+        pause = Pause(
+            reason="changed",
+            title="The cell has changed since this edit was proposed",
+            detail=f"Cell {step.cell_id} was {'edited' if cell else 'deleted'}, so the edit was not made.",
+            choices=["replan", "skip", "abort"],
+            step_id=step.id,
+        )
+        raise PauseRequired(pause)
+    return cell

@@ -1,0 +1,135 @@
+"""What a model is told up front about the kernel, the notebook and the files, so that it need not ask."""
+
+import asyncio
+import contextlib
+import os
+import re
+from itertools import islice
+
+from hdsp_agent.agent.model.kernel_notices import state_the_kernels_limits
+from hdsp_agent.agent.run import Run
+from hdsp_agent.data.tables import is_table
+from hdsp_agent.files.paths import folders_down_to
+from hdsp_agent.notebook.outline import outline
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.cells import Cell
+from hdsp_agent.protocol.text import clip
+from hdsp_agent.tools.reading import describe_cell, describe_file, find_cell, guide
+from hdsp_agent.tools.tool import ToolContext
+
+MAX_NAMED_TABLES = 3
+PROFILE_BUDGET = 1800
+MAX_INSTRUCTIONS = 6000
+_DEFAULT_REQUESTS = {"fix": "Fix this cell.", "explain": "Explain this cell.", "edit": "Improve this cell."}
+
+
+def request_text(run: Run) -> str:
+    request = run.state.request
+    if request.prompt.strip():
+        return request.prompt
+    return _DEFAULT_REQUESTS[request.focus.intent] if request.focus else "Run the plan."
+
+
+def named_tables(text: str, desk: ToolContext) -> list[str]:
+    """The data files that a text names, less those that may hold keys. Blocks."""
+    candidates = re.findall(r"[\w./~+=-]*\w", text) + re.findall(r"""["'`]([^"'`\n]+)["'`]""", text)
+    # A name with spaces can only be found by looking for it.
+    with contextlib.suppress(OSError), os.scandir(desk.workspace.cwd) as entries:
+        candidates += [
+            entry.name for entry in islice(entries, 2000) if " " in entry.name and entry.name in text
+        ]
+    found = []
+    for path in filter(is_table, dict.fromkeys(candidates)):
+        with contextlib.suppress(AgentError, OSError):
+            if not desk.workspace.is_secret(path) and desk.readable(path).is_file():
+                found.append(path)
+    return found[:MAX_NAMED_TABLES]
+
+
+def _files(text: str, desk: ToolContext) -> list[str]:
+    parts = []
+    for path in named_tables(text, desk):
+        try:
+            parts.append(f"File {path}: {describe_file(path, desk, PROFILE_BUDGET)}")
+        except AgentError as error:
+            parts.append(f"File {path}: {error.message}")
+    with contextlib.suppress(AgentError):
+        return parts or [f"Folder:\n{clip(desk.workspace.list_directory('.'), 400)}"]
+    return parts
+
+
+def _instructions(desk: ToolContext) -> str:
+    """The workspace's AGENTS.md files, from the root down to the notebook's folder."""
+    texts = []
+    for folder in folders_down_to(desk.workspace.cwd, desk.workspace.root):
+        with contextlib.suppress(AgentError, OSError):
+            path = desk.readable(str(folder / "AGENTS.md"))
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                texts.append(file.read(MAX_INSTRUCTIONS).strip())
+    return f"Follow the user's AGENTS.md:\n{desk.masker.mask(chr(10).join(texts))}" if texts else ""
+
+
+async def standing_instructions(run: Run) -> str:
+    return await asyncio.to_thread(_instructions, run.context.desk)
+
+
+def _environment(run: Run) -> str:
+    desk, language = run.context.desk, run.context.executor.language
+    facts = f"Kernel: {language}. Compute device: {run.state.start.device}."
+    if not desk.probe.available:
+        facts += f" Write {language}. Variables cannot be inspected or undone, and assert checks cannot run."
+    if desk.remote:
+        facts += " The kernel is remote: commands and search_files cannot run, so use `!` in a cell."
+    if not desk.share_values:
+        facts += " The user shares schemas only, so you will see no values or outputs."
+    return facts
+
+
+async def focused_cell(run: Run) -> Cell | None:
+    focus = run.state.request.focus
+    if focus is None:
+        return None
+    cells = await run.context.notebook.cells()
+    if focus.cell_id:
+        return find_cell(cells, focus.cell_id)
+    prompt_cell = run.state.start.prompt_cell
+    failed = [
+        cell
+        for cell in cells
+        if any(output.get("output_type") == "error" for output in cell.outputs)
+        and not (prompt_cell and cell.id == prompt_cell.id)
+    ]
+    if not failed:
+        raise AgentError("nothing_to_fix", "No cell of this notebook shows an error.", "Run the cell first.")
+    return max(reversed(failed), key=lambda cell: cell.execution_count or 0)
+
+
+async def surroundings(run: Run, about: str, *, with_notebook: bool = True) -> str:
+    """A bounded picture of what `about` may concern."""
+    desk, prompt_cell = run.context.desk, run.state.start.prompt_cell
+    focus = await focused_cell(run) if with_notebook else None
+    about += focus.source if focus else ""
+    parts = [await desk.probe.overview(about, share_values=desk.share_values)]
+    if with_notebook:
+        cells = await run.context.notebook.cells()
+        if any(cell.source.strip() and not (prompt_cell and cell.id == prompt_cell.id) for cell in cells):
+            parts.append(f"Notebook:\n{outline(cells, around=prompt_cell.id if prompt_cell else None)}")
+        named = [cell for cell in cells if f"@{cell.id}" in about or f"@cell:{cell.id}" in about][:3]
+        for cell in [focus] if focus else named:
+            parts.append(f"Cell {cell.id}:\n{clip(describe_cell(cell, desk), 6000)}")
+    parts += await asyncio.to_thread(_files, about, desk)
+    return f"{_environment(run)}\n{desk.as_data(chr(10).join(filter(None, parts)))}"
+
+
+async def request_context(run: Run) -> str:
+    """The first message of a thread that takes up the user's request."""
+    start = run.state.start
+    await state_the_kernels_limits(run)
+    parts = [
+        await standing_instructions(run),
+        start.memory and f"Earlier in this notebook:\n{run.context.desk.as_data(start.memory)}",
+        await surroundings(run, request_text(run)),
+        start.request.playbook and guide(start.request.playbook),
+        f"Request: {request_text(run)}",
+    ]
+    return "\n".join(filter(None, parts))

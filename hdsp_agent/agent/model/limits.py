@@ -1,0 +1,56 @@
+"""The caps that are checked before each model request."""
+
+import math
+from collections.abc import Iterator
+
+from hdsp_agent.agent.model.phases import Phase
+from hdsp_agent.agent.run import PauseRequired, Run
+from hdsp_agent.protocol.settings import Settings
+from hdsp_agent.protocol.status import Pause
+from hdsp_agent.state.apply import EXTRA_ITERATIONS
+
+
+def _passed(
+    run: Run, caps: Settings, tokens: int, cost: float, *, is_deep: bool
+) -> Iterator[tuple[str, str]]:
+    """Each cap that a request of this size would pass, as its setting and in words."""
+    state, budget = run.state, run.state.budget
+    planning = caps.max_planning_iterations * (2 if is_deep else 1)
+    if budget.usage.requests >= caps.max_iterations:
+        yield "max_iterations", f"{caps.max_iterations} iterations"
+    if state.current != "executing" and budget.planning_requests >= planning:
+        yield "max_planning_iterations", f"{planning} planning iterations"
+    if budget.seconds >= caps.max_minutes * 60:
+        yield "max_minutes", f"{caps.max_minutes:g} minutes of the agent's own time"
+    if budget.usage.tokens + tokens > caps.max_tokens:
+        yield "max_tokens", f"{caps.max_tokens:,} tokens"
+    # History only grows, so the next request costs about as much as the last, or more.
+    if budget.known_cost + max(cost, budget.last_cost) > caps.max_cost:
+        yield "max_cost", f"${caps.max_cost:g}"
+
+
+def reached(run: Run, phase: Phase, tokens: int = 0, cost: float = 0) -> Pause | None:
+    """Going past one cap lifts no other, and nobody can go past an administrator's."""
+    settings, budget = run.context.settings, run.state.budget
+    step_id = phase.step.id if phase.step else None
+    unlimited = {name: math.inf for name in Settings.model_fields if name.startswith("max_")}
+    ceilings = settings.model_copy(update=unlimited | settings.ceilings)
+    for name, words in _passed(run, ceilings, tokens, cost, is_deep=False):
+        title, detail = f"Reached the limit of {words}", f"Your administrator has pinned `{name}`."
+        return Pause(reason="limit", title=title, detail=detail, choices=["abort"], step_id=step_id)
+    for name, words in _passed(run, settings, tokens, cost, is_deep=phase.kind == "deep"):
+        if budget.usage.requests >= budget.granted_until.get(name, 0):
+            return Pause(
+                reason="limit",
+                title=f"Reached the limit of {words}",
+                detail=f"Continuing allows {EXTRA_ITERATIONS} more iterations. The setting is `{name}`.",
+                choices=["continue", "abort"],
+                step_id=step_id,
+                permit=name,
+            )
+    return None
+
+
+def check(run: Run, phase: Phase, tokens: int, cost: float) -> None:
+    if pause := reached(run, phase, tokens, cost):
+        raise PauseRequired(pause)

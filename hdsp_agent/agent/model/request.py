@@ -1,0 +1,120 @@
+"""One model request: open the thread, keep within the limits and the window, log the reply."""
+
+import asyncio
+import time
+from dataclasses import replace
+
+from hdsp_agent.agent.model import compaction, limits, text_protocol
+from hdsp_agent.agent.model.phases import Phase
+from hdsp_agent.agent.model.prompts import prompt
+from hdsp_agent.agent.run import Live, Run
+from hdsp_agent.llm.cost import estimate_cost
+from hdsp_agent.llm.model import Model, ModelError, Progress, Reply, Request
+from hdsp_agent.protocol.events import MessageAdded, RequestMade, ThreadOpened
+from hdsp_agent.protocol.messages import UserMessage
+from hdsp_agent.state.progress import Thread
+
+MAX_OVERFLOWS = 3
+_STATUS = {"summary": "Summing up", "step": "Working on a step", "fast": "Working"}
+
+
+def thread_of(run: Run, phase: Phase) -> Thread | None:
+    """A thread that went over to the text protocol stays there."""
+    threads = run.state.threads
+    return threads.get(f"{phase.thread}:text") or threads.get(phase.thread)
+
+
+async def _open(run: Run, phase: Phase, model: Model) -> Thread:
+    thread = thread_of(run, phase)
+    if thread and (thread.opened.textual or model.supports_tools):
+        return thread
+    run.show_status("Looking at the kernel and the files")
+    textual = not model.supports_tools
+    name = f"{phase.thread}:text" if textual else phase.thread
+    if textual:
+        system, opening, prefill, blanks = await text_protocol.opening(run, phase)
+    else:
+        system, opening, prefill, blanks = prompt(*phase.prompts), await phase.opening(run), "", []
+    system += f"\n{phase.delegate.prompt}" if phase.delegate else ""
+    step_id = phase.step.id if phase.kind == "step" and phase.step else None
+    failure = run.state.steps[step_id].failures[-1:] if step_id else []
+    tools = [] if textual else list(phase.tools(run))
+    run.emit(
+        ThreadOpened(
+            thread=name,
+            system=system,
+            tools=tools,
+            textual=textual,
+            prefill=prefill,
+            blanks=blanks,
+            step_id=step_id,
+        ),
+        MessageAdded(thread=name, message=UserMessage(text=opening), fault="".join(a.fault for a in failure)),
+    )
+    return run.state.threads[name]
+
+
+def _follow(run: Run, progress: Progress) -> None:
+    live = run.live
+    if progress.kind == "restart":
+        run.live = Live(status=live.status)
+    elif progress.kind == "status":
+        live.status = progress.text
+    elif progress.kind == "text":
+        live.status, live.text = "Writing", live.text + progress.text
+    elif progress.kind == "arguments":
+        live.arguments = (live.arguments if progress.tool == live.tool else "") + progress.text
+        live.status, live.tool = "Writing", progress.tool
+    run.show()
+
+
+async def _request(run: Run, phase: Phase, thread: Thread, model: Model) -> Reply:
+    request = Request(thread.opened.system, list(thread.messages), cache_key=f"{run.state.id}:{phase.kind}")
+    if thread.opened.textual:
+        request = await text_protocol.as_text(run, phase, thread, request)
+    else:
+        request = replace(request, tools=[tool.spec for tool in phase.tools(run).values()])
+    run.show_status(_STATUS.get(phase.kind, "Thinking"))
+    started = time.monotonic()
+    try:
+        reply = await model.complete(request, lambda progress: _follow(run, progress))
+    finally:
+        run.live = Live()
+    usage = reply.usage.model_copy(update={"requests": 1})
+    name = reply.message.model or model.name
+    run.emit(RequestMade(thread=thread.name, model=name, usage=usage, seconds=time.monotonic() - started))
+    return reply
+
+
+async def _check_limits(run: Run, phase: Phase, thread: Thread, model: Model) -> None:
+    tokens = min(compaction.tokens(thread), model.context_window)
+    # Later requests are mostly read from the cache, so the last one's cost is the better guess.
+    is_first = len(thread.messages) == 1
+    cost = (
+        await asyncio.to_thread(estimate_cost, model.name, tokens, 0, run.context.settings) if is_first else 0
+    )
+    limits.check(run, phase, tokens, cost or 0)
+
+
+async def ask(run: Run, phase: Phase) -> tuple[Thread, Reply]:
+    model = await run.context.models.get(phase.tier)
+    overflows = 0
+    while True:
+        thread = await _open(run, phase, model)
+        if run.state.unheard:
+            mask, typed = run.context.desk.masker.mask, run.state.decisions
+            words = UserMessage(text="\n".join(w if w in typed else mask(w) for w in run.state.unheard))
+            run.emit(MessageAdded(thread=thread.name, message=words, mark="heard"))
+        await _check_limits(run, phase, thread, model)
+        if compaction.is_due(thread, model.context_window):
+            await compaction.compact(run, thread, may_ask=True)
+            await _check_limits(run, phase, thread, model)
+        try:
+            return thread, await _request(run, phase, thread, model)
+        except ModelError as error:
+            if error.fault == "no_tools" and not thread.opened.textual and not model.supports_tools:
+                run.note("notice", f"{model.name} has no tool calling, so it will write code blocks instead.")
+            elif error.fault == "overflow" and (overflows := overflows + 1) < MAX_OVERFLOWS:
+                await compaction.compact(run, thread, may_ask=False)
+            else:
+                raise

@@ -1,0 +1,134 @@
+"""How a thread begins: its system prompt, its first message, and the first words of the reply."""
+
+import re
+from typing import NamedTuple
+
+from hdsp_agent.agent.model.context import focused_cell, request_text, standing_instructions
+from hdsp_agent.agent.model.phases import Phase
+from hdsp_agent.agent.model.prompts import prompt
+from hdsp_agent.agent.model.text_protocol.forms import new_form
+from hdsp_agent.agent.model.text_protocol.idioms import idioms_for
+from hdsp_agent.agent.model.text_protocol.tables import LOAD, NamedTable, describe_columns, tables_of, words
+from hdsp_agent.agent.run import Run
+from hdsp_agent.protocol.text import clip
+
+OVERVIEW_BUDGET = 900
+LOADED_COMMENT = re.compile(r"\A# [\w, ]+ (is|are) already loaded\n")
+_KERNEL_WORDS = {"data", "dataset", "error", "frame", "kernel", "notebook", "table", "variable"}
+_FRAME = re.compile(r"^(\w+): \w+ DataFrame, .*\n  (.*)", re.MULTILINE)
+
+
+class Opening(NamedTuple):
+    system: str
+    text: str
+    prefill: str
+    """Opens a code block where nothing but code will do, and is empty where the model may just talk."""
+    blanks: list[str]
+
+
+async def _live_frames(run: Run) -> list[str]:
+    """The kernel's DataFrames that the request speaks of, by name, by a column, or as rows and columns."""
+    request = request_text(run)
+    overview = await run.context.desk.probe.overview(request, share_values=False, budget=OVERVIEW_BUDGET * 2)
+    asked = words(request)
+    frames = _FRAME.findall(overview)
+
+    def is_meant(name: str, columns: str) -> bool:
+        names = [re.sub(r" \S+( \(.* null\))?$", "", column) for column in columns.split("; ")]
+        long_words = {word for word in words(" ".join(names)) if len(word) > 2}
+        return words(name) <= asked or bool(long_words & asked)
+
+    meant = [name for name, columns in frames if is_meant(name, columns)]
+    return meant or [name for name, _ in frames if asked & {"row", "column"}]
+
+
+async def _concerns_kernel(run: Run) -> bool:
+    request = request_text(run)
+    named = set(re.findall(r"\w+", request)) & await run.context.desk.probe.names()
+    return bool(named or words(request) & _KERNEL_WORDS)
+
+
+async def _picture(run: Run, phase: Phase, tables: list[NamedTable], *, may_be_small_talk: bool) -> str:
+    desk, request = run.context.desk, request_text(run)
+    parts = []
+    for table in tables:
+        if not (phase.plans or table.is_loaded):
+            parts.append(f"Load {table.path} with `{table.statement}`.")
+        elif len(tables) > 1:
+            parts.append(f"{table.name} holds {table.path}.")
+        parts.append(describe_columns(table, request, share_values=desk.share_values))
+    # Shown the variables, a small model answers even a greeting by reciting them.
+    if not parts and (not may_be_small_talk or await _concerns_kernel(run)):
+        parts = [await desk.probe.overview(request, share_values=desk.share_values, budget=OVERVIEW_BUDGET)]
+    if cell := await focused_cell(run):
+        errors = [output.get("ename") for output in cell.outputs if output.get("output_type") == "error"]
+        parts += [f"The cell:\n```\n{clip(cell.source, 1500)}\n```", *(f"It raises {e}." for e in errors)]
+    return desk.masker.mask("\n".join(filter(None, parts)))
+
+
+def writes_the_answer(run: Run, phase: Phase) -> bool:
+    is_last_step = phase.kind == "step" and phase.step and phase.step.id == run.state.order[-1].id
+    return phase.kind in ("auto", "plan", "deep") or bool(is_last_step)
+
+
+async def _afresh(run: Run, phase: Phase) -> Opening:
+    language, tables = run.context.executor.language, await tables_of(run)
+    frames = [table.name for table in tables if phase.plans or table.is_loaded]
+    if phase.kind in ("auto", "plan", "deep") and not tables:
+        frames = await _live_frames(run)
+    prefill = f"```{language}\n"
+    if phase.kind == "fast":
+        name = "text_fast"
+    elif phase.kind in ("ask", "question"):
+        name, prefill = "text_ask", ""
+    elif phase.kind == "auto" and not frames:
+        name, prefill = "text_chat", ""
+    elif frames and phase.kind != "revise_cell":
+        # Without this a small model reads a file that it has made up.
+        prefill += f"# {', '.join(frames)} {'is' if len(frames) == 1 else 'are'} already loaded\n"
+        name = "text_table"
+    else:
+        name = "text_code"
+    request, probe, blanks = request_text(run), run.context.desk.probe, []
+    may_have_form = name in ("text_table", "text_code") and probe.available and writes_the_answer(run, phase)
+    if may_have_form and (form := new_form(request, await probe.names())):
+        name, request, blanks = "text_form", form.request, [blank.variable for blank in form.blanks]
+    if name in ("text_table", "text_form"):
+        columns = tables[0].columns if len(tables) == 1 else []
+        hints = idioms_for(request_text(run), frames[0], columns) if frames else ""
+        request = f"Question: {request}\n{hints}".rstrip()
+    parts = [
+        clip(await standing_instructions(run), 600),
+        clip(run.state.start.memory, 400),
+        await _picture(run, phase, tables, may_be_small_talk=name == "text_chat"),
+        request,
+    ]
+    return Opening(prompt(name, language=language), "\n\n".join(filter(None, parts)), prefill, blanks)
+
+
+async def opening(run: Run, phase: Phase) -> Opening:
+    state = run.state
+    planning = state.threads.get(f"plan:{state.replans}:text")
+    if phase.step and planning and planning.opened.prefill:
+        # The same start as before lets the embedded model reuse its cache.
+        opened = planning.opened
+        start = Opening(opened.system, planning.messages[0].text, opened.prefill, opened.blanks)
+    else:
+        start = await _afresh(run, phase)
+    return start._replace(text=start.text + _occasion(run, phase))
+
+
+def _occasion(run: Run, phase: Phase) -> str:
+    state = run.state
+    if phase.kind == "question":
+        codes = "\n".join(step.code or step.description for step in state.order)
+        return f"\n\nThe plan:\n```\n{codes}\n```\nQuestion: {state.gate_question}"
+    if phase.kind == "step" and phase.step:
+        note = f"\n\n{phase.step.note}" if phase.step.note else ""
+        is_whole_task = phase.step.code and sum(step.id != LOAD for step in state.order) == 1
+        return (
+            note
+            if is_whole_task
+            else f"{note}\n\nWrite the code for this step only: {phase.step.description}"
+        )
+    return f"\n\nTry another way, because: {state.replan_reason}" if state.replans else ""

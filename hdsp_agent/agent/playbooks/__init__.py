@@ -1,0 +1,4 @@
+"""Roles for open steps, and the checks that a generated project must pass.
+
+Imports everything below `agent`.
+"""

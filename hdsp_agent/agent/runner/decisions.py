@@ -1,0 +1,110 @@
+"""Turns what a person says into events, or refuses it. Only this module approves on a person's behalf."""
+
+from hdsp_agent.agent.runner.planning import with_finished_steps, without_removed_dependencies
+from hdsp_agent.plans import plan_from_markdown
+from hdsp_agent.protocol import events as ev
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.commands import Command
+from hdsp_agent.protocol.review import Finding
+from hdsp_agent.protocol.status import State
+from hdsp_agent.state.result import failures
+from hdsp_agent.state.run_state import RunState
+
+
+def _stale(message: str) -> AgentError:
+    return AgentError("stale", message, "Look at the run as it is now, and choose again.")
+
+
+def require_state(state: RunState, wanted: State) -> None:
+    if state.current != wanted:
+        now = "has ended" if state.end else f"is {state.current.replace('_', ' ')}"
+        raise _stale(f"That is not possible now: the run {now}.")
+
+
+def blockers(state: RunState) -> list[Finding]:
+    findings = state.proposal.review.findings if state.proposal else []
+    return [finding for finding in findings if finding.severity == "blocker"]
+
+
+def stopped(state: RunState) -> ev.RunEnded:
+    """Giving up on a step that failed is a failure. Anything else is a change of mind."""
+    failed = failures(state)
+    if failed and state.pause and state.pause.reason != "interrupted":
+        return ev.RunEnded(status="failed", summary="\n\n".join(failed))
+    if any(action.end and action.end.status == "interrupted" for action in state.standing()):
+        return ev.RunEnded(
+            status="cancelled", summary="Stopped while a step was running: it may have partly run."
+        )
+    return ev.RunEnded(
+        status="cancelled", summary="Stopped." if state.actions else "Cancelled. Nothing has run."
+    )
+
+
+def decide(state: RunState, command: Command) -> list[ev.Event]:
+    if command.action == "answer":
+        return [_answer(state, command)]
+    if command.action == "choose":
+        return _choose(state, command)
+    if command.action == "replan":
+        require_state(state, "executing")
+        if state.plan is None:
+            raise AgentError(
+                "no_plan", "A run in fast mode has no plan to change.", "Stop it, and ask again."
+            )
+        return [ev.ReplanRequested(reason=f"the user asks for it. {command.text}".strip())]
+    return [_at_the_gate(state, command)]
+
+
+def _at_the_gate(state: RunState, command: Command) -> ev.Event:
+    require_state(state, "awaiting_approval")
+    if command.plan_version not in (None, state.plan_version):
+        raise _stale(
+            f"That was for version {command.plan_version} of the plan, which is now at {state.plan_version}."
+        )
+    if command.action == "question":
+        return ev.GateQuestioned(text=command.text)
+    if command.action == "feedback":
+        return ev.FeedbackGiven(text=command.text)
+    if command.action == "edit":
+        assert state.plan is not None
+        plan = command.plan or plan_from_markdown(command.plan_markdown or "")
+        return ev.PlanEdited(plan=with_finished_steps(state, without_removed_dependencies(state.plan, plan)))
+    if broken := blockers(state):
+        raise AgentError(
+            "blocked", f"This plan cannot run. {broken[0].message}", "Edit it, or give feedback."
+        )
+    return ev.Approved(
+        plan_version=state.plan_version, by_person=True, stepwise=command.action == "approve_stepwise"
+    )
+
+
+def _answer(state: RunState, command: Command) -> ev.Event:
+    require_state(state, "clarifying")
+    if command.gate != state.wait_id or command.question in state.answers:
+        raise _stale("That question has been answered already.")
+    if command.question is not None and not 0 <= command.question < len(state.questions):
+        raise AgentError("bad_command", f"There is no question {command.question}.", "They count from 0.")
+    return ev.Answered(text=command.text, question=command.question)
+
+
+def _choose(state: RunState, command: Command) -> list[ev.Event]:
+    require_state(state, "paused")
+    pause, choice = state.pause, command.choice
+    assert pause is not None and choice is not None
+    if command.gate != state.wait_id:
+        raise _stale("That was for an earlier pause.")
+    if choice not in pause.choices:
+        raise AgentError(
+            "bad_command", f"This pause offers no {choice}.", f"Choose {', '.join(pause.choices)}."
+        )
+    if choice == "abort":
+        return [stopped(state)]
+    if choice == "replan":
+        why = pause.detail if pause.reason == "changed" else pause.title
+        return [ev.ReplanStarted(reason=f"the user asks for it. {why.rstrip('.')}. {command.text}".strip())]
+    chose = ev.Chose(choice=choice, text=command.text)
+    if choice == "skip" and pause.step_id:
+        # A step that failed stays failed, so that the run cannot pass for completed.
+        failed = state.steps[pause.step_id].status == "failed"
+        return [chose, ev.StepFinished(step_id=pause.step_id, status="failed" if failed else "skipped")]
+    return [chose]

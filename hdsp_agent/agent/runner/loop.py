@@ -1,0 +1,112 @@
+"""The one model/tool loop, a turn at a time. Between turns, all that matters is in the record."""
+
+import asyncio
+import re
+from itertools import takewhile
+
+from hdsp_agent.agent.model import request, text_protocol
+from hdsp_agent.agent.model.phases import SETUPS, Phase
+from hdsp_agent.agent.run import PauseRequired, Run
+from hdsp_agent.agent.runner import loop_detection
+from hdsp_agent.agent.runner.calls import carry_out
+from hdsp_agent.agent.runner.completion import complete
+from hdsp_agent.agent.runner.outcome import Outcome
+from hdsp_agent.llm.model import Reply
+from hdsp_agent.protocol.events import Event, MessageAdded
+from hdsp_agent.protocol.messages import ToolCall, ToolResult, UserMessage
+from hdsp_agent.protocol.status import Pause
+from hdsp_agent.state.progress import Thread
+from hdsp_agent.tools.control import SignalCompletion
+
+DONE = re.compile(r"\s*\**DONE:\**\s*")
+_NAMES = "|".join(sorted({tool.name for _, tools in SETUPS.values() for tool in tools}))
+CALL_AS_TEXT = re.compile(rf"""<tool_call>|<function=|\[TOOL_CALLS\]|["']name["']\s*:\s*["']({_NAMES})["']""")
+CUT_OFF = "Your reply was cut off at the output limit, so nothing ran. Send less at a time: smaller edits."
+
+
+async def take_turn(run: Run, phase: Phase) -> None:
+    thread = request.thread_of(run, phase)
+    if thread is None or not thread.open_calls:
+        if thread:
+            loop_detection.pause_if_stuck(phase, thread)
+        thread, reply = await request.ask(run, phase)
+        await _hear(run, phase, thread, reply)
+    await _answer_calls(run, phase, thread)
+
+
+async def _hear(run: Run, phase: Phase, thread: Thread, reply: Reply) -> None:
+    if reply.stop == "refused":
+        detail = reply.detail or reply.message.text
+        raise PauseRequired(
+            Pause(reason="model", title="The model refused", detail=detail, choices=["retry", "abort"])
+        )
+    if reply.detail:
+        run.note("warning", reply.detail)
+    message = reply.message
+    if reply.stop == "truncated":
+        # Its calls may look whole and not be, so they are not even kept.
+        cut = message.model_copy(
+            update={"calls": [], "native": None, "text": message.text[:500] or "(cut off)"}
+        )
+        run.emit(MessageAdded(thread=thread.name, message=cut))
+        return _reply(run, thread, Outcome.error(text_protocol.CUT_OFF if thread.opened.textual else CUT_OFF))
+    if thread.opened.textual and not DONE.match(message.text):
+        calls = await text_protocol.calls_in(run, phase, thread, message.text)
+        message = message.model_copy(update={"calls": calls})
+    run.emit(MessageAdded(thread=thread.name, message=message))
+    if not message.calls:
+        _reply(run, thread, await _read_text(run, phase, thread, message.text.strip()))
+    elif message.text.strip() and not thread.opened.textual:
+        run.note("agent", message.text.strip())
+    return None
+
+
+async def _read_text(run: Run, phase: Phase, thread: Thread, text: str) -> Outcome:
+    if CALL_AS_TEXT.search(text):
+        return Outcome.error("That call arrived as text, so nothing ran. Make it a real tool call.")
+    done = DONE.match(text)
+    is_answer = phase.kind in ("ask", "question") or (phase.kind == "auto" and run.state.plan is None)
+    if done or (text and is_answer):
+        return await complete(run, phase, SignalCompletion(summary=text[done.end() if done else 0 :]))
+    if text and not thread.opened.textual:
+        run.note("agent", text)
+    if thread.opened.textual:
+        return Outcome.error(text_protocol.NUDGE)
+    if phase.kind == "deep" and "investigated" not in thread.marks:
+        return Outcome("Stage 2: call ask_user, or say that nothing is unclear.", mark="investigated")
+    if phase.kind == "deep" and "clarified" not in thread.marks:
+        return Outcome("Stage 3: call create_plan.", mark="clarified")
+    ending = "create_plan" if phase.plans else "signal_completion" if phase.kind != "ask" else ""
+    return Outcome(f"Go on. When you are ready, call {ending}." if ending else "Go on, and answer.")
+
+
+def _reply(run: Run, thread: Thread, outcome: Outcome) -> None:
+    """Answer a turn that made no call."""
+    if not outcome.then:
+        message = UserMessage(text=outcome.text + loop_detection.advice(thread, outcome.fault))
+        run.emit(MessageAdded(thread=thread.name, message=message, fault=outcome.fault, mark=outcome.mark))
+    run.emit(*outcome.then)
+
+
+def _result(thread: Thread, call: ToolCall, outcome: Outcome) -> Event:
+    text = outcome.text + loop_detection.advice(thread, outcome.fault)
+    result = ToolResult(call_id=call.id, text=text, is_error=outcome.is_error, images=outcome.images)
+    return MessageAdded(thread=thread.name, message=result, fault=outcome.fault, mark=outcome.mark)
+
+
+async def _answer_calls(run: Run, phase: Phase, thread: Thread) -> None:
+    reads = {name for name, tool in phase.tools(run).items() if tool.kind == "read"}
+    while calls := thread.open_calls:
+        batch = list(takewhile(lambda call: call.name in reads, calls)) or calls[:1]
+        first = len(thread.last_turn()[1])
+        work = [
+            carry_out(run, phase, thread, call, f"{thread.turn}.{first + n}") for n, call in enumerate(batch)
+        ]
+        for call, outcome in zip(batch, await asyncio.gather(*work, return_exceptions=True), strict=True):
+            if isinstance(outcome, BaseException):
+                raise outcome
+            run.emit(_result(thread, call, outcome))
+            if outcome.ends_turn or outcome.then:
+                unrun = Outcome("Not run: an earlier call of this turn failed or ended it.", is_error=True)
+                run.emit(*(_result(thread, rest, unrun) for rest in thread.open_calls), *outcome.then)
+                return

@@ -1,0 +1,145 @@
+"""Takes a plan, from a model or from the user, through the gate's checks and to the gate."""
+
+import asyncio
+
+from hdsp_agent.agent.execution.permissions import user_files, users_cells
+from hdsp_agent.agent.execution.prechecks import facts_of, stamp_files
+from hdsp_agent.agent.model import text_protocol
+from hdsp_agent.agent.model.phases import Phase
+from hdsp_agent.agent.model.prompts import prompt
+from hdsp_agent.agent.run import Run
+from hdsp_agent.agent.runner.outcome import Outcome
+from hdsp_agent.llm.cost import estimate_cost
+from hdsp_agent.llm.model import ModelError
+from hdsp_agent.plans import needed_modules, plan_changes, plan_from_markdown, review_plan
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.events import PlanProposed
+from hdsp_agent.protocol.plan import Plan, Step
+from hdsp_agent.protocol.review import Estimate
+from hdsp_agent.state.progress import Thread
+from hdsp_agent.state.run_state import RunState
+from hdsp_agent.tools.control import ProposeEdit
+from hdsp_agent.tools.writing import EditCell, edit_cell, refuse_mask
+
+
+def _is_the_same(state: RunState, old: Step, new: Step) -> bool:
+    final = state.steps[old.id].final
+    if code := new.code or new.command:
+        return code in (old.code, old.command, final and final.start.code)
+    return new.description == old.description
+
+
+def with_finished_steps(state: RunState, plan: Plan) -> Plan:
+    """Finished steps stay as they are, ahead of the rest."""
+    done = {step.id: step for step in state.done_steps}
+    for step in plan.steps:
+        if step.id in done and not _is_the_same(state, done[step.id], step):
+            raise AgentError(
+                "step_finished", f"Step {step.id} is finished, so it cannot change.", "Use a new id."
+            )
+    return plan.model_copy(update={"steps": [*done.values(), *(s for s in plan.steps if s.id not in done)]})
+
+
+def without_removed_dependencies(old: Plan, new: Plan) -> Plan:
+    """A step that waited for one that the user removed now waits for what that one waited for."""
+    kept, needed = {step.id for step in new.steps}, old.dependencies()
+
+    def inherited(name: str, seen: frozenset[str]) -> list[str]:
+        if name in kept or name not in needed:
+            return [name]
+        return [
+            found for each in needed[name] if each not in seen for found in inherited(each, seen | {name})
+        ]
+
+    steps = [step.model_copy() for step in new.steps]
+    for step in steps:
+        if step.depends_on:
+            found = (name for each in step.depends_on for name in inherited(each, frozenset()))
+            step.depends_on = list(dict.fromkeys(found))
+    return new.model_copy(update={"steps": steps})
+
+
+def _cost(run: Run, estimate: Estimate) -> float | None:
+    try:
+        name = run.context.models.name("executor" if estimate.requests > 1 else "light")
+    except ModelError:
+        return None  # a plan from PLAN.md needs no model
+    written = estimate.tokens // 5
+    return estimate_cost(name, estimate.tokens - written, written, run.context.settings)
+
+
+async def _examine(run: Run, plan: Plan) -> PlanProposed:
+    state, context = run.state, run.context
+    run.show_status("Checking the plan")
+    probe, finished = context.desk.probe, {step.id for step in state.done_steps}
+    waiting = [step for step in plan.steps if step.id not in finished]
+    names = await probe.names()
+    missing = await probe.missing_modules(sorted(await asyncio.to_thread(needed_modules, plan)))
+    review = await asyncio.to_thread(
+        review_plan,
+        plan,
+        kernel_names=names,
+        missing_modules=set(missing),
+        is_user_file=user_files(run),
+        finished=finished,
+        tokens_left=context.settings.max_tokens - state.budget.usage.tokens,
+        language=context.executor.language,
+        notebook=await users_cells(run),
+    )
+    if state.start.replay:
+        review.estimate = Estimate(cost=0)
+    else:
+        review.estimate.cost = await asyncio.to_thread(_cost, run, review.estimate)
+    if any(thread.opened.textual and name.startswith("plan:") for name, thread in state.threads.items()):
+        review = text_protocol.as_shown(review, plan)
+    facts = await asyncio.to_thread(lambda: [facts_of(step) for step in waiting])
+    relied: set[str] = set()
+    for each in reversed(facts):
+        relied = (relied - each.defines) | each.uses
+    await probe.mark(sorted(names & relied))
+    replaced = [step.cell_id for step in waiting if step.cell_id]
+    cells = await context.notebook.cells() if replaced else []
+    strings = {text for each in facts for text in each.strings}
+    return PlanProposed(
+        plan=plan,
+        review=review,
+        changes=plan_changes(state.plan, plan) if state.plan else [],
+        cells={cell.id: cell.source for cell in cells if cell.id in replaced},
+        kernel=(await probe.identity()).token if names & relied else "",
+        files=await asyncio.to_thread(stamp_files, context.desk.workspace, strings),
+    )
+
+
+async def propose(run: Run, phase: Phase, thread: Thread, plan: Plan) -> Outcome:
+    for step in plan.steps:
+        refuse_mask(step.code or step.command or "")
+    if phase.kind == "deep" and "critique" not in thread.marks and not thread.opened.textual:
+        run.note("activity", "Drafted a plan, and is criticising it")
+        return Outcome(prompt("critique"), mark="critique")
+    proposal = await _examine(run, with_finished_steps(run.state, plan))
+    certain = [finding for finding in proposal.review.findings if finding.severity != "warning"]
+    if certain and "mend" not in thread.marks:
+        run.note("activity", "Found faults in the plan, and is mending them")
+        faults = [f"- {f'Step {f.step_id}: ' if f.step_id else ''}{f.message}" for f in certain[:12]]
+        text = "\n".join(["This would fail:", *faults, "Send it again, whole and mended."])
+        return Outcome(text, is_error=True, mark="mend", ends_turn=True)
+    return Outcome("Shown to the user. Nothing has run.", then=(proposal,))
+
+
+async def plan_for_edit(run: Run, edit: ProposeEdit) -> Plan:
+    intent = await edit_cell(EditCell(cell_id=edit.cell_id, edits=edit.edits), run.context.desk)
+    reason = edit.reason or "Edit the cell"
+    name = f"edit-{len(run.state.done_steps) + 1}" if run.state.done_steps else "edit"
+    return Plan(
+        goal=reason, steps=[Step(id=name, description=reason, code=intent.code, cell_id=edit.cell_id)]
+    )
+
+
+async def propose_users_plan(run: Run) -> bool:
+    """Whether there was a plan from the user to take to the gate."""
+    state = run.state
+    markdown = state.request.plan_markdown if state.plan is None else None
+    plan = state.edited_plan or (plan_from_markdown(markdown) if markdown else None)
+    if plan:
+        run.emit(await _examine(run, plan))
+    return plan is not None

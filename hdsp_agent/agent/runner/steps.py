@@ -1,0 +1,193 @@
+"""The executing state: runs an approved plan, step by step, with no model while all goes well."""
+
+import asyncio
+from collections.abc import Iterable
+
+from hdsp_agent.agent.execution import checks, permissions, prechecks, recovery
+from hdsp_agent.agent.execution.actions import Claim, perform
+from hdsp_agent.agent.execution.undo import clear_leftovers, snapshot_key
+from hdsp_agent.agent.model import limits, phases
+from hdsp_agent.agent.model.request import thread_of
+from hdsp_agent.agent.playbooks import projects, roles
+from hdsp_agent.agent.run import PauseRequired, Run
+from hdsp_agent.agent.runner.loop import take_turn
+from hdsp_agent.llm.model import ModelError
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.cells import CellChange
+from hdsp_agent.protocol.commands import Choice
+from hdsp_agent.protocol.events import (
+    KernelRebuilding,
+    KernelRebuilt,
+    ReplanStarted,
+    RunEnded,
+    StepFinished,
+    Told,
+)
+from hdsp_agent.protocol.evidence import FileChange
+from hdsp_agent.protocol.plan import Step
+from hdsp_agent.protocol.status import Pause
+from hdsp_agent.state.result import ending, failures
+from hdsp_agent.state.run_state import RunState
+from hdsp_agent.tools.writing import CellIntent, CommandIntent, Intent
+
+MAX_AT_ONCE = 4
+MAX_SUMMARY_MESSAGES = 8
+
+
+async def execute(run: Run) -> None:
+    """Do the next thing that the record calls for."""
+    await run.log.write()  # so that a full disk pauses the run, and is not taken for a step's fault
+    state, step = run.state, run.state.current_step()
+    if state.failure:
+        return await recovery.recover(run, state.failure)
+    await clear_leftovers(run)
+    if state.rebuild_wanted:
+        await _rebuild(run)
+    elif state.replan_wanted:
+        run.emit(ReplanStarted(reason=state.replan_wanted))
+    elif step is None:
+        await _sum_up(run)
+    elif state.plan is None:
+        await take_turn(run, phases.for_step(state, step))
+    elif not all(state.steps[name].is_done for name in state.dependencies[step.id]):
+        run.emit(StepFinished(step_id=step.id, status="skipped"))
+    elif state.steps[step.id].actions or not recovery.replan_if_unsure(run):
+        await _take_step(run, step)
+    return None
+
+
+async def _take_step(run: Run, step: Step) -> None:
+    state = run.state
+    _wait_if_stepwise(state, step)
+    await _clear_checks(run, step)
+    progress = state.steps[step.id]
+    ran = progress.final
+    if ran and ran.end and ran is progress.actions[-1] and ran.start.call_id is None and not progress.due:
+        run.emit(checks.finished(run, step, ran.end.checks))  # a crash tore only the verdict from the log
+    elif not (progress.due and (step.code or step.command)):
+        await take_turn(run, phases.for_step(state, step, await _delegate(run, step)))
+    elif len(batch := _independent_commands(state, step)) > 1:
+        intents = [await _cleared(run, each) for each in batch]
+        taken: set[str] = set()
+        async with asyncio.TaskGroup() as group:
+            for each, intent in zip(batch, intents, strict=True):
+                group.create_task(perform(run, each, intent, claim=_claim(each, batch, taken)))
+    else:
+        await perform(run, step, await _cleared(run, step))
+
+
+async def _delegate(run: Run, step: Step) -> roles.Role | None:
+    try:
+        return await asyncio.to_thread(roles.load_role, step.role, run.context.desk) if step.role else None
+    except AgentError as error:
+        choices: list[Choice] = ["retry", "skip", "replan", "abort"]
+        pause = Pause(
+            reason="stuck", title=error.message, detail=error.hint, choices=choices, step_id=step.id
+        )
+        raise PauseRequired(pause) from None
+
+
+def _wait_if_stepwise(state: RunState, step: Step) -> None:
+    permit = state.step_permit(step.id)
+    if state.approval and state.approval.stepwise and permit not in state.permits.granted:
+        pause = Pause(
+            reason="next_step",
+            title=f"Next: {step.description}",
+            detail="" if step.code or step.command else "A model will work this step out.",
+            code=step.code or step.command or "",
+            choices=["continue", "skip", "replan", "abort"],
+            step_id=step.id,
+            permit=permit,
+        )
+        raise PauseRequired(pause)
+
+
+async def _clear_checks(run: Run, step: Step) -> None:
+    if "(" in step.asserts and not run.state.steps[step.id].actions:
+        permissions.require_permission(
+            run, await permissions.hazards_in(run, CellIntent(step.asserts)), step.asserts, step
+        )
+
+
+async def _cleared(run: Run, step: Step) -> Intent:
+    intent: Intent = CommandIntent(step.command or "")
+    if step.code:
+        cell = await prechecks.cell_to_replace(run, step)
+        intent = CellIntent(step.code, cell, runs=cell is None or cell.cell_type == "code")
+    await prechecks.same_files_and_cells(run, step)
+    permissions.require_permission(
+        run, await permissions.hazards_in(run, intent), step.code or step.command or "", step
+    )
+    return intent
+
+
+def _independent_commands(state: RunState, first: Step) -> list[Step]:
+    if not first.command or (state.approval and state.approval.stepwise):
+        return [first]
+    batch: list[Step] = []
+    for step in state.open_steps():
+        is_ready = all(state.steps[name].is_done for name in state.dependencies[step.id])
+        if batch and step.asserts:
+            break
+        if len(batch) == MAX_AT_ONCE or not (step.command and is_ready and state.steps[step.id].due):
+            break
+        batch.append(step)
+    return batch
+
+
+def _claim(step: Step, batch: Iterable[Step], taken: set[str]) -> Claim:
+    """Commands that run at once see each other's files. A file that none names goes to one that went well,
+    so that rolling back a failure cannot take away another's work."""
+
+    def names(each: Step, path: str) -> bool:
+        return path in each.named_files or path in (each.command or "")
+
+    def claim(changes: list[FileChange], went_well: bool) -> list[FileChange]:
+        unnamed = {c.path for c in changes if went_well and not any(names(each, c.path) for each in batch)}
+        mine = [c for c in changes if names(step, c.path) or c.path in unnamed - taken]
+        taken.update(unnamed)
+        return mine
+
+    return claim
+
+
+async def _rebuild(run: Run) -> None:
+    """Run the finished cells again in a new kernel. If this is cut off, the user is asked again."""
+    run.emit(KernelRebuilding())
+    await run.log.flush()
+    for action in run.state.standing():
+        if action.succeeded and action.start.kind == "cell":
+            run.show_status(f"Rebuilding the variables of step {action.start.step_id}")
+            await run.context.desk.probe.before_step(snapshot_key(run, action.id), action.start.code)
+            done = await run.context.executor.run(action.start.code, lambda _: None)
+            if done.status != "ok":
+                pause = prechecks.kernel_lost(run, None)
+                pause.title = f"Step {action.start.step_id} failed when it was run again"
+                pause.detail = f"{done.error_name}: {done.error_value}"
+                raise PauseRequired(pause)
+            outputs, count = done.outputs, done.execution_count
+            cell_id = action.start.cell_id or ""
+            run.change_cell(CellChange(op="outputs", cell_id=cell_id, outputs=outputs, execution_count=count))
+    run.emit(KernelRebuilt(kernel=(await run.context.desk.probe.identity()).token))
+    run.note("notice", "Rebuilt the variables.")
+
+
+async def _sum_up(run: Run) -> None:
+    """The work is done, so nothing that goes wrong here may fail it: the outputs can speak for themselves."""
+    state, phase = run.state, phases.for_summary(run.state)
+    thread = thread_of(run, phase)
+    if thread is None and not failures(state) and (gaps := await projects.shortfalls(run)):
+        if state.replans >= recovery.MAX_REPLANS:
+            return run.emit(RunEnded(status="failed", summary=f"The project is not done.\n{gaps}"))
+        run.note("warning", gaps)
+        told = Told(text=f"Plan steps that mend this:\n{run.context.desk.as_data(gaps)}")
+        return run.emit(told, ReplanStarted(reason="the project is not done."))
+    is_dragging = thread is not None and len(thread.messages) > MAX_SUMMARY_MESSAGES
+    try:
+        may_ask = not (state.start.replay or is_dragging or limits.reached(run, phase))
+        # A model too small for tools is too small to be trusted to copy numbers.
+        if may_ask and (await run.context.models.get(phase.tier)).supports_tools:
+            return await take_turn(run, phase)
+    except (ModelError, PauseRequired) as error:
+        run.note("warning", f"No summary could be written. {error}")
+    return run.emit(ending(state, ""))

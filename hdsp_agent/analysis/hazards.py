@@ -1,0 +1,128 @@
+"""Decides which effects are risky actions, which only a person can allow.
+
+`is_user_file(path)` says whether a path, or a glob in which `**` spans folders, matches something that
+exists and that the run did not make. These functions block only as long as it does.
+"""
+
+import hashlib
+import os.path
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from hdsp_agent.analysis.effects import REMOTE, SCRATCH, UNKNOWN, Effect, Effects
+from hdsp_agent.analysis.facts import read_code
+from hdsp_agent.analysis.python import PythonReader, effects_of_command
+from hdsp_agent.protocol.review import Hazard, HazardKind
+
+IsUserFile = Callable[[str], bool]
+MAX_CODE_SHOWN = 2000
+
+
+def code_hazards(
+    code: str, *, is_user_file: IsUserFile, language: str = "python", earlier: Iterable[str] = ()
+) -> list[Hazard]:
+    """`earlier` holds the cells that ran before, whose constants, imports and functions are followed."""
+    return _judge([*_effects_of_cells([*earlier, code], language)][-1], is_user_file, code)
+
+
+def hazards_of_cells(
+    cells: Iterable[str], *, is_user_file: IsUserFile, language: str = "python"
+) -> list[list[Hazard]]:
+    """`code_hazards` of each cell with those before it as `earlier`, in one pass."""
+    cells = list(cells)
+    found = zip(_effects_of_cells(cells, language), cells, strict=True)
+    return [_judge(effects, is_user_file, code) for effects, code in found]
+
+
+def relevant_cells(earlier: Sequence[str], code: str) -> list[str]:
+    """Those earlier cells that `code` takes a name from, however indirectly, or that change the folder."""
+    wanted, kept = set(read_code(code).uses), []
+    for cell in reversed(earlier):
+        facts = read_code(cell)
+        if facts.defines & wanted or facts.opaque or "chdir" in cell or "%cd" in cell:
+            kept.append(cell)
+            wanted |= facts.uses
+    return kept[::-1]
+
+
+def command_hazards(command: str, *, is_user_file: IsUserFile) -> list[Hazard]:
+    return _judge(effects_of_command(command).found, is_user_file, command)
+
+
+def _effects_of_cells(cells: Iterable[str], language: str) -> Iterator[list[Effect]]:
+    effects = Effects()
+    reader = PythonReader(effects)
+    for code in cells:
+        effects.found = []
+        if language.lower() == "python":
+            reader.read(code)
+        elif language.lower() == "r":
+            reader.escapes.read_r(code)
+        elif language.lower() in ("bash", "sh"):
+            reader.escapes.read_shell(code)
+        yield effects.found
+
+
+def _judge(effects: list[Effect], is_user_file: IsUserFile, code: str) -> list[Hazard]:
+    def exists(path: str) -> bool:
+        return is_user_file(os.path.expanduser(_as_glob(path.replace("\0", UNKNOWN))))
+
+    hazards: dict[tuple[str, str, str], Hazard] = {}
+    for effect in dict.fromkeys(effects):
+        if verdict := _verdict(effect, exists):
+            kind, detail, target = verdict
+            target = _as_glob(target) if target.strip(f"/{UNKNOWN}") or target == "/" else ""
+            hazard = Hazard(
+                kind=kind, detail=_as_glob(detail), code=effect.code[:MAX_CODE_SHOWN], target=target
+            )
+            if not target or "*" in target:
+                hazard.within = hashlib.sha256(code.encode(errors="replace")).hexdigest()[:16]
+            hazards.setdefault((kind, target, effect.code), hazard)
+    return list(hazards.values())
+
+
+def _verdict(effect: Effect, exists: IsUserFile) -> tuple[HazardKind, str, str] | None:
+    target = effect.target
+    match effect.action:
+        case "delete" | "move":
+            verb = "Deletes" if effect.action == "delete" else "Moves"
+            if target.startswith(UNKNOWN):
+                return (
+                    "delete_data",
+                    effect.detail or f"{verb} a path that is known only when it runs",
+                    target,
+                )
+            if REMOTE.match(target) or re.match(r"\w\w+:", target) or exists(target):
+                return "delete_data", f"{verb} {target}", target
+        case "write":
+            if path := _overwritten(effect, exists):
+                if UNKNOWN not in path:
+                    return "overwrite_data", f"Overwrites {path}", path
+                return "overwrite_data", f"May overwrite a file matching {path}", path
+        case "send":
+            where = f" to {target}" if target.strip(UNKNOWN) else " out"
+            return "send_data", f"Sends data{where}", target
+        case "secret":
+            return "read_secret", f"Reads {target}, which may hold secrets", target
+        case "sql" | "git" | "install":
+            return effect.action, effect.detail, target
+    return None
+
+
+def _overwritten(effect: Effect, exists: IsUserFile) -> str | None:
+    if effect.source_name:
+        inside = posixpath.normpath(posixpath.join(effect.target, effect.source_name))
+        if exists(inside):
+            return inside
+        if effect.target == "." or exists(posixpath.join(effect.target, "*")):
+            return None
+    # A folder that is not known may well be this one.
+    candidates = [effect.target, effect.target.removeprefix(f"{UNKNOWN}/")]
+    return next(filter(exists, dict.fromkeys(candidates)), None)
+
+
+def _as_glob(text: str) -> str:
+    text = re.sub(rf"\**[{UNKNOWN}{SCRATCH}][*{UNKNOWN}{SCRATCH}]*", "*", text)
+    # `**` is a valid pattern only as a whole part of a path.
+    return re.sub(r"(?<=[^/ ])\*{2,}|\*{2,}(?=[^/])", "*", text)

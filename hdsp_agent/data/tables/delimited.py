@@ -1,0 +1,94 @@
+"""Profiles CSV, TSV and their relatives."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO
+
+from hdsp_agent.data.tables import source
+from hdsp_agent.data.tables.columns import interpret
+from hdsp_agent.data.tables.dialect import SEP_LINE, Dialect, fallbacks, sniff
+from hdsp_agent.data.tables.grid import scan
+from hdsp_agent.data.tables.header import Row
+from hdsp_agent.data.tables.options import ReadOptions
+from hdsp_agent.data.tables.profile import Note, Profile
+from hdsp_agent.data.tables.source import TextSource
+from hdsp_agent.protocol.base import AgentError
+
+# Fed to the parser after the last line. It comes back as a row of its own unless a quote was left open.
+END = "\x04"
+
+
+def profile_delimited(text: TextSource) -> Profile:
+    if text.head.lstrip()[:14].lower().startswith(("<!doctype", "<html", "<?xml", "<table")):
+        hint = "If a download gave a web page, download it again. For a table in a page, use pd.read_html."
+        raise AgentError("not_a_table", f"{text.shown_as} holds HTML or XML, not delimited text.", hint)
+    found = _first_pass_that_fits(text)
+    dialect, grid = found.dialect, found.grid
+    expression = text.expression("read_csv")
+    expression.options.update(dialect.options())
+    if found.line_ends & {"\r", "\n"} == {"\r"}:
+        expression.options["lineterminator"] = "\r"  # Otherwise pandas miscounts the rows that it skips.
+    options = ReadOptions(expression, grid)
+    interpret(options.readings, dialect.separator)
+    read_with = options.finish()
+
+    scale = 1 / text.share_read
+    notes = [*text.sampling_notes(grid.rows), *text.notes, *grid.notes]
+    if dialect.quote is None:
+        notes.append(Note("Quotation marks do not pair up, so they are read as ordinary characters."))
+    elif not dialect.is_strict:
+        notes.append(
+            Note("Some fields go on after their closing quote; check text that held quotation marks.")
+        )
+    columns = [reading.column(scale) for reading in options.readings]
+    return Profile.build(round(grid.rows * scale), columns, read_with, notes + options.all_notes())
+
+
+class Pass:
+    """One reading of the file under one dialect. Raises csv.Error if the quotes do not fit it."""
+
+    def __init__(self, text: TextSource, dialect: Dialect) -> None:
+        self.text, self.dialect = text, dialect
+        self.line_ends: set[str] = set()
+        self._size = 0
+        self._last_line = ""
+        self.grid = scan(self._rows(), text.shown_as, lambda: text.share_read == 1)
+
+    def _lines(self, stream: IO[str]) -> Iterator[str]:
+        for line in self.text.lines(stream):
+            self._size += len(line)
+            self._last_line = line
+            yield line
+        yield END
+
+    def _rows(self) -> Iterator[Row]:
+        number = 1
+        with self.text.open() as stream:
+            if SEP_LINE.match(self.text.head):
+                stream.readline()
+                yield []
+            try:
+                for row in self.dialect.rows(self._lines(stream)):
+                    if row == [END] or self._size > source.SCAN_LIMIT:
+                        return
+                    if row and row[-1].endswith(END):
+                        raise csv.Error
+                    self.line_ends.add(self._last_line[-1])
+                    yield [] if len(row) == 1 and row[0] and not row[0].strip(" \t") else row
+                    number += 1
+            except csv.Error as error:
+                raise csv.Error(f"near row {number}") from error
+
+
+def _first_pass_that_fits(text: TextSource) -> Pass:
+    usual = sniff(text.head)
+    try:
+        return Pass(text, usual)
+    except csv.Error as error:
+        place = str(error)
+    for dialect in fallbacks(usual, text.head):
+        with suppress(csv.Error, AgentError):
+            return Pass(text, dialect)
+    hint = 'Close the quote, and double any quotation mark inside a value ("").'
+    raise AgentError("bad_quotes", f"{text.shown_as} has a stray quotation mark {place}.", hint)

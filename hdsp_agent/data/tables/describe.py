@@ -1,0 +1,66 @@
+"""A profile as terse text for a model."""
+
+from collections import Counter
+
+from hdsp_agent.data.tables.profile import Column, Profile
+from hdsp_agent.protocol.text import count
+
+VALUE_LENGTH = 40
+FEW_VALUES = 3
+ROOM_FOR_OMISSIONS = 140
+
+
+def describe_profile(profile: Profile, *, share_values: bool, budget: int = 1200) -> str:
+    """Describe the file in at most `budget` characters, giving up values first and then columns."""
+    room = budget
+    size = f"{count(profile.rows, 'row')}, {count(len(profile.columns), 'column')}"
+    lines = [size + " (values are shown as the file spells them)" * share_values]
+    if _size([profile.read_with]) <= room * 0.6:
+        lines.append(f"read_with: {profile.read_with}")
+    else:  # Half an expression would be copied and run.
+        lines.append("read_with is too long to show; `hdsp-agent inspect FILE` prints it.")
+
+    all_notes = [
+        f"Note: {note}" for note in (profile.notes if share_values else profile.notes_without_values)
+    ]
+    notes = _first_that_fit(all_notes, (room - _size(lines)) // 2)
+    if len(notes) < len(all_notes):
+        notes.append(f"({count(len(all_notes) - len(notes), 'more note')})")
+
+    columns = _columns(profile.columns, share_values, room - _size(lines + notes))
+    return "\n".join(_first_that_fit(lines + columns + notes, room))
+
+
+def _columns(columns: list[Column], share_values: bool, room: int) -> list[str]:
+    for value_count in (FEW_VALUES, 1, 0) if share_values else (0,):
+        lines = [_column(column, value_count) for column in columns]
+        if _size(lines) <= room:
+            return lines
+    lines = _first_that_fit(lines, room - ROOM_FOR_OMISSIONS)
+    rest = columns[len(lines) :]
+    types = ", ".join(f"{number:,} {name}" for name, number in Counter(c.type for c in rest).most_common(4))
+    return [*lines, f"... {count(len(rest), 'more column')} ({types}), ending with {rest[-1].name[:30]!r}"]
+
+
+def _column(column: Column, value_count: int) -> str:
+    line = f"- {column.name!r} {column.type}" + (f", {column.nulls:,} null" if column.nulls else "")
+    if not value_count or not column.values:
+        return line
+    is_category = column.all_values_listed and value_count == FEW_VALUES
+    values = column.values if is_category else column.values[:value_count]
+    cut = [value if len(value) <= VALUE_LENGTH else value[:VALUE_LENGTH] + "…" for value in values]
+    # Quoting keeps line breaks in data from passing for lines of the description.
+    shown = [v if column.type in ("integer", "float") and v.isprintable() else repr(v) for v in cut]
+    return f"{line}; {'all values:' if is_category else 'e.g.'} {', '.join(shown)}"
+
+
+def _size(lines: list[str]) -> int:
+    return sum(len(line) + 1 for line in lines)
+
+
+def _first_that_fit(lines: list[str], room: int) -> list[str]:
+    for index, line in enumerate(lines):
+        room -= _size([line])
+        if room < 0:
+            return lines[:index]
+    return lines

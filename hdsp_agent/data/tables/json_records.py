@@ -1,0 +1,162 @@
+"""Profiles JSON and JSON Lines."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from hdsp_agent.data.tables.columns import CODE_NAME, TO_BOOLEAN, ColumnReading, interpret
+from hdsp_agent.data.tables.dates import ISO_FORMAT
+from hdsp_agent.data.tables.expression import SERIES, assign
+from hdsp_agent.data.tables.json_shapes import Record, Shape, find_shape
+from hdsp_agent.data.tables.numbers import PLAIN
+from hdsp_agent.data.tables.profile import Note, Profile
+from hdsp_agent.data.tables.source import TextSource
+from hdsp_agent.data.tables.tally import SAMPLED, Tally
+
+BATCH = 1000
+MAX_COLUMNS = 10_000
+# The names for which read_json turns numbers and text into dates unasked.
+PANDAS_DATE_NAME = re.compile(r"(?i)timestamp.*|.*_at|.*_time|modified|date|datetime")
+
+
+def looks_like_json(head: str) -> bool:
+    return bool(re.match(r'\s*(?:\[\s*)?\{\s*"', head))
+
+
+class Fields:
+    """The values of each key, as text, and the JSON types that they had."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.rows = 0
+        self.tallies: dict[str, Tally] = {}
+        self.types: defaultdict[str, set[type]] = defaultdict(set)
+        self.is_nested = False
+        while batch := list(islice(shape.records, BATCH)):
+            self._add([self._flat(record) for record in batch] if shape.can_flatten else batch)
+
+    def _flat(self, record: Record) -> Record:
+        """As json_normalize has it: plain keys first, then those of inner objects."""
+        inner = {key: value for key, value in record.items() if isinstance(value, dict)}
+        if not inner:
+            return record
+        self.is_nested = True
+        return {key: value for key, value in record.items() if key not in inner} | dict(_leaves(inner, ""))
+
+    def _add(self, batch: list[Record]) -> None:
+        names = dict.fromkeys(key for record in batch for key in record)
+        for name in names:
+            if name not in self.tallies and len(self.tallies) < MAX_COLUMNS:
+                self.tallies[name] = Tally(len(names))
+        for name, tally in self.tallies.items():
+            if name in names:
+                values = [
+                    value for record in batch if (value := record.get(name)) is not None and value == value
+                ]
+                self.types[name].update(map(type, values))
+                tally.add([value if isinstance(value, str) else _as_text(value) for value in values])
+        self.rows += len(batch)
+
+
+def profile_json(text: TextSource) -> Profile:
+    shape = find_shape(text)
+    fields = Fields(shape)
+    readings = []
+    for name, tally in fields.tallies.items():
+        if absent := fields.rows - tally.total:
+            tally.counts[""] += absent
+        readings.append(ColumnReading(name, tally, has_native_fractions=float in fields.types[name]))
+    interpret(readings)
+    conversions = {}
+    for reading in readings:
+        absent = fields.rows - reading.tally.total
+        if conversion := _conversion(reading, fields.types[reading.name], absent):
+            conversions[reading.name] = conversion
+
+    notes = [*text.sampling_notes(fields.rows), *text.notes, *shape.notes]
+    notes += [note for reading in readings for note in reading.notes]
+    if fields.is_nested:
+        notes.append(Note("Inner objects are spread into columns with names like 'outer.inner'."))
+    if len(readings) == MAX_COLUMNS:
+        notes.append(Note(f"Only the first {MAX_COLUMNS:,} keys are listed."))
+    if not all(tally.complete for tally in fields.tallies.values()):
+        notes.append(SAMPLED)
+    scale = 1 / text.share_read
+    read_with = _read(text, shape, fields, readings) + assign(conversions)
+    return Profile.build(round(fields.rows * scale), [r.column(scale) for r in readings], read_with, notes)
+
+
+def _conversion(reading: ColumnReading, types: set[type], absent: int) -> str:
+    if types & {list, dict}:
+        reading.type, reading.markers, reading.notes = "nested", {""}, []
+        return ""
+    if str not in types:
+        if reading.is_code:
+            reading.type, reading.notes = "float", []
+            reading.note("some numbers are too long for pandas to keep every digit. Store them as strings.")
+        if reading.date:  # 20260131, which a missing value turns into 20260131.0.
+            return reading.conversion.replace(SERIES, SERIES + ".astype('Int64').astype('string')")
+        return reading.conversion if reading.type in ("date", "datetime") else ""
+    if reading.number and types == {str} and CODE_NAME.search(reading.name):
+        reading.type, reading.conversion, reading.notes = "text", "", []
+    elif reading.type == "boolean":
+        reading.conversion = TO_BOOLEAN
+    elif reading.number:
+        reading.note("numbers that are stored as strings are read as numbers.")
+    series = SERIES
+    written = sorted(m for m in reading.markers if m or reading.tally.counts[""] > absent)
+    if written:
+        series += f".mask({SERIES}.isin({written!r}))"
+    if types != {str} and (reading.type == "text" or reading.conversion != f"pd.to_numeric({SERIES})"):
+        series += ".map(str, na_action='ignore')"
+    conversion = (reading.conversion or SERIES).replace(SERIES, series)
+    return "" if conversion == SERIES else conversion
+
+
+def _read(text: TextSource, shape: Shape, fields: Fields, readings: list[ColumnReading]) -> str:
+    expression = text.expression("read_json")
+    options = expression.options
+    options.update(shape.options)
+    if any(float in types for types in fields.types.values()):
+        options["precise_float"] = True  # Otherwise 0.3 becomes 0.30000000000000004.
+    # pandas 2 guesses at dates in columns so named, and pandas 3.1 deprecates the option that stops it.
+    guesses_dates = any(PANDAS_DATE_NAME.fullmatch(r.name) and not _is_plain_iso(r) for r in readings)
+    if shape.path or fields.is_nested or (guesses_dates and shape.can_flatten):
+        options.update(typ="series", dtype=False)
+        return f"pd.json_normalize({expression}{shape.path or '.tolist()'})"
+    if any(_would_be_coerced(reading, fields.types[reading.name]) for reading in readings):
+        options["dtype"] = False
+    if guesses_dates:
+        options["convert_dates"] = False
+    if shape.has_labels or any(PLAIN.fullmatch(r.name) or r.name[:1].isdigit() for r in readings):
+        options["convert_axes"] = False
+    return str(expression) + shape.suffix
+
+
+def _is_plain_iso(reading: ColumnReading) -> bool:
+    date = reading.date
+    is_iso = date is not None and date.formats == (ISO_FORMAT,) and not date.mixes_offsets
+    return is_iso and not reading.is_padded and reading.markers <= {""}
+
+
+def _would_be_coerced(reading: ColumnReading, types: set[type]) -> bool:
+    """Left to itself, read_json makes numbers of "007" and of true, and whole numbers of 1.0."""
+    if str in types:
+        return all(map(PLAIN.fullmatch, reading.values))
+    if float in types:
+        return all(value.endswith(".0") or "." not in value for value in reading.values)
+    return bool in types and reading.nulls > 0
+
+
+def _leaves(record: Record, prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _as_text(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)[:200] if isinstance(value, list | dict) else repr(value)

@@ -1,0 +1,181 @@
+"""The command line's grammar, and how any failure becomes a message and an exit status."""
+
+import argparse
+import importlib
+import io
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Literal, NoReturn, get_args
+
+from hdsp_agent import __version__
+
+_Adder = Callable[..., argparse.ArgumentParser]
+
+_GIVES_A_RESULT = ("run", "resume", "replay", "new")
+_FAILURES = frozenset(
+    "storage in_use stale undo_conflict nothing_to_undo damaged_log newer_log history_unreadable "  # noqa: SIM905
+    "kernel_start_failed notebook_unwritable".split()
+)
+"""The errors that exit with 1. Any other is one of usage or settings."""
+
+
+class _UsageError(Exception):
+    pass
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise _UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def _add_model_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", help="provider:id, such as anthropic:claude-sonnet-5-6")
+    parser.add_argument("--max-iterations", type=int, metavar="N", help="model requests allowed")
+    parser.add_argument("--record", metavar="FILE", help="save the model's replies, for replay:FILE")
+
+
+def _add_run_flags(parser: argparse.ArgumentParser, *, is_new: bool = True) -> None:
+    parser.add_argument("--yes", action="store_true", help="approve plans; never a risky action")
+    _add_model_flags(parser)
+    if is_new:
+        parser.add_argument("--device", help="cpu, cuda or mps; detected if not given")
+    parser.add_argument("--reproduce", action="store_true", help="then rerun the notebook in a fresh kernel")
+
+
+def _add_running(command: _Adder) -> None:
+    from hdsp_agent.protocol.commands import Choice, Mode
+
+    run = command("run", "run", "Do a task in this folder.", has_json=True)
+    run.add_argument("text", nargs="?", default="", metavar="TEXT", help="what you want done")
+    run.add_argument("--notebook", metavar="FILE", help="the notebook to create or continue")
+    run.add_argument("--mode", choices=get_args(Mode), default="auto", help="default: auto")
+    run.add_argument("--deep", action="store_true", help="plan in four stages")
+    run.add_argument("--load", metavar="PLAN.md", help="take this plan to the gate, and ask for none")
+    run.add_argument("--playbook", metavar="NAME", help="explore, train, project, feature, bug or app")
+    _add_run_flags(run)
+
+    resume = command("resume", "run", "Go on with a run that waits or was cut off.", has_json=True)
+    resume.add_argument("run_id", metavar="RUN_ID")
+    resume.add_argument(
+        "--choose", choices=get_args(Choice), help="your choice at the pause that the run waits at"
+    )
+    resume.add_argument("--answer", metavar="TEXT", help="your answer, or feedback on its plan")
+    _add_run_flags(resume, is_new=False)
+
+    undo = command("undo", "run", "Undo a run's cells and files.")
+    undo.add_argument("run_id", metavar="RUN_ID")
+    undo.add_argument("--step", metavar="ID", help="only this step, and those that depend on it")
+
+    replay = command("replay", "replay", "Rerun a run's steps and checks, with no model.", has_json=True)
+    replay.add_argument("source", metavar="RUN_ID|PLAN.md")
+    replay.add_argument("--notebook", metavar="FILE", help="the notebook to create or continue")
+    for flags, about in (
+        (("-p", "--parameter", "--parameters"), "set a variable: a number, True, False, None, or else text"),
+        (("-r", "--raw-parameter"), "set a variable to text, whatever it looks like"),
+    ):
+        replay.add_argument(
+            *flags, nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help=about
+        )
+    replay.add_argument("--heal", action="store_true", help="let a model repair a step that breaks")
+    replay.add_argument("--yes", action="store_true", help="changes nothing: a replay needs no approval")
+    replay.add_argument("--device", help="cpu, cuda or mps; detected if not given")
+    _add_model_flags(replay)
+
+    new = command("new", "new", "Make a project, with a notebook and passing tests.", has_json=True)
+    new.add_argument("name", metavar="NAME", help="its folder, which may hold your data already")
+    new.add_argument("description", metavar="DESCRIPTION", help="what it is to do")
+    _add_run_flags(new)
+
+
+def _add_looking(command: _Adder) -> None:
+    command("runs", "inspect", "List runs, newest first.", has_json=True)
+    plan = command("plan", "inspect", "Print a run's plan as PLAN.md.")
+    plan.add_argument("run_id", metavar="RUN_ID")
+    plan.add_argument("--final", action="store_true", help="with the code that really ran, for replay")
+    sent = command("sent", "inspect", "Print all that a run sent to models.")
+    sent.add_argument("run_id", metavar="RUN_ID")
+    inspect = command("inspect", "inspect", "Profile a data file, and say how to read it.", has_json=True)
+    inspect.add_argument("file", metavar="FILE")
+    inspect.add_argument("--sheet", help="a workbook's sheet")
+    export = command("export", "export", "Copy a notebook, with its prompts turned into Markdown.")
+    export.add_argument("notebook", metavar="NOTEBOOK")
+    export.add_argument("--output", metavar="FILE", help="default: NAME-plain.ipynb beside it")
+
+
+def parser() -> argparse.ArgumentParser:
+    main = _Parser(prog="hdsp-agent", description="A data-science agent whose plans you approve.")
+    main.add_argument("--version", action="version", version=__version__)
+    commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, summary: str, *, has_json: bool = False) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.set_defaults(module=module)
+        if has_json:
+            added.add_argument("--json", action="store_true", help="print only JSON on standard output")
+        return added
+
+    _add_running(command)
+    _add_looking(command)
+    demo = command("demo", "demo", "Have a real model answer a question about a real table.")
+    demo.add_argument("--folder", default="demo-output", help="where to leave the notebook")
+    command("doctor", "doctor", "Check the install and the model.")
+    return main
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace")
+    try:
+        return _dispatch(words)
+    except KeyboardInterrupt:
+        return _give_up(words, "Stopped.", 1, ending="cancelled")
+    except BrokenPipeError:  # as in `hdsp-agent runs | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        traceback.print_exc()
+        return _give_up(
+            words, f"HDSP Agent hit a bug of its own ({type(error).__name__}). Please report it.", 1
+        )
+
+
+def _dispatch(words: list[str]) -> int:
+    from hdsp_agent.protocol.base import AgentError
+
+    run_id = ""
+    try:
+        arguments = parser().parse_args(words)
+        run_id = getattr(arguments, "run_id", "")
+        module = importlib.import_module(f"hdsp_agent.hosts.cli.commands.{arguments.module}")
+        status: int = getattr(module, arguments.command)(arguments)
+    except _UsageError as error:
+        return _give_up(words, str(error), 2)
+    except AgentError as error:
+        return _give_up(words, str(error), 1 if error.code in _FAILURES else 2, run_id=run_id)
+    sys.stdout.flush()
+    return status
+
+
+def _give_up(
+    words: list[str],
+    why: str,
+    status: int,
+    ending: Literal["failed", "cancelled"] = "failed",
+    run_id: str = "",
+) -> int:
+    from hdsp_agent.protocol.status import RunResult
+
+    why = why.encode(errors="replace").decode()  # an argument need not be valid text
+    print(f"hdsp-agent: {why}", file=sys.stderr)
+    if "--json" in words and words[0] in _GIVES_A_RESULT:
+        print(
+            RunResult(run_id=run_id if run_id.isascii() else "", status=ending, summary=why).model_dump_json()
+        )
+    elif "--json" in words:
+        print(json.dumps({"error": why}))
+    return status

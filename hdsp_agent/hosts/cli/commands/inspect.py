@@ -1,0 +1,67 @@
+"""The commands that only print: `runs`, `plan`, `sent` and `inspect`."""
+
+import sys
+import time
+from argparse import Namespace
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from hdsp_agent.protocol.text import one_line
+from hdsp_agent.runs.plain import printable
+
+
+def runs(arguments: Namespace) -> int:
+    from hdsp_agent.runs.archive import all_states
+    from hdsp_agent.state.result import result_of
+
+    states, errors = all_states()
+    for error in errors:
+        print(f"hdsp-agent: {error}", file=sys.stderr)
+    if arguments.json:
+        print(to_json([result_of(state) for state in states]).decode())
+        return 0
+    for state in states:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(state.start.at))
+        print(
+            printable(
+                f"{state.id}  {when}  {result_of(state).status:<17}  {one_line(state.request.prompt, 60)}"
+            )
+        )
+    if not states:
+        print('No runs yet. Start one with: hdsp-agent run "TEXT"')
+    return 0
+
+
+def plan(arguments: Namespace) -> int:
+    from hdsp_agent.plans import plan_to_markdown
+    from hdsp_agent.runs.archive import read_state
+    from hdsp_agent.runs.log import Reader
+    from hdsp_agent.runs.replay import from_run
+    from hdsp_agent.state.result import plan_markdown
+
+    if arguments.final:
+        text = plan_to_markdown(from_run(arguments.run_id, Path.cwd().resolve()).plan)
+    else:
+        text = plan_markdown(read_state(Reader(arguments.run_id)))
+    print(printable(text) if sys.stdout.isatty() else text, end="")
+    return 0
+
+
+def sent(arguments: Namespace) -> int:
+    from hdsp_agent.runs.archive import transcript
+
+    print(printable(transcript(arguments.run_id)))
+    return 0
+
+
+def inspect(arguments: Namespace) -> int:
+    from hdsp_agent.data.tables import describe_profile, profile_file
+
+    profile = profile_file(Path(arguments.file), arguments.file, sheet=arguments.sheet)
+    print(
+        profile.model_dump_json()
+        if arguments.json
+        else printable(describe_profile(profile, share_values=True, budget=10**6))
+    )
+    return 0

@@ -1,0 +1,156 @@
+"""The commands that make or change a run: `run`, `resume` and `undo`."""
+
+import asyncio
+import contextlib
+import signal
+from argparse import Namespace
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from hdsp_agent.agent.runner.decisions import blockers
+from hdsp_agent.hosts.cli.commands.resume import Resumer
+from hdsp_agent.hosts.cli.headless import create, hosting, see_through
+from hdsp_agent.hosts.cli.terminal import Terminal, has_terminal
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.commands import Command, RunRequest
+from hdsp_agent.protocol.status import RunResult
+from hdsp_agent.runs.hosted import HostedRun
+from hdsp_agent.runs.manager import Origin, RunManager
+from hdsp_agent.runs.plain import ending_text, printable
+from hdsp_agent.runs.requests import read_plan, request_from
+from hdsp_agent.state.result import result_of
+from hdsp_agent.state.run_state import RunState
+
+EXIT_STATUS = {"completed": 0, "failed": 1, "cancelled": 1, "limit_reached": 1}
+NEEDS_A_PERSON = 3
+
+Opener = Callable[[RunManager], Awaitable[HostedRun]]
+
+
+def flags_of(arguments: Namespace) -> dict[str, Any]:
+    given = {name: getattr(arguments, name, None) for name in ("model", "device", "record", "max_iterations")}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _how_to_go_on(state: RunState) -> str:
+    resume = f"hdsp-agent resume {state.id}"
+    if state.pause:
+        return f"To go on: {resume} --choose CHOICE, where CHOICE is one of {', '.join(state.pause.choices)}"
+    if state.current == "clarifying":
+        return f"To answer: {resume} --answer TEXT"
+    if blockers(state):
+        return f'This plan cannot run. To have it changed: {resume} --answer "WHAT TO CHANGE"'
+    return f"To approve it: {resume} --yes"
+
+
+def _stop_on_sigterm() -> None:
+    """A scheduler's time limit ends a run as Ctrl-C does, with a result and a saved notebook."""
+    task = asyncio.current_task()
+    assert task is not None
+    with contextlib.suppress(NotImplementedError, RuntimeError):  # on Windows, or off the main thread
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+
+
+async def attend(arguments: Namespace, opener: Opener, root: Path, *, resuming: bool = False) -> RunResult:
+    async with hosting(root, headless=not has_terminal()) as manager:
+        hosted = await opener(manager)
+        state, terminal = hosted.state, Terminal(hosted)
+        resumer = Resumer(state, arguments) if resuming else None
+
+        async def person(_: HostedRun) -> Command | None:
+            if resumer and (command := resumer.next_word()):
+                return command
+            return await terminal.ask() if has_terminal() else None
+
+        try:
+            _stop_on_sigterm()
+            if resumer:
+                terminal.recap()
+                await _take_up(hosted, arguments, resumer)
+            else:
+                terminal.say(f"Run {state.id}", "dim")
+                await hosted.start()
+            await see_through(hosted, person)
+            if getattr(arguments, "reproduce", False) and state.end and state.end.status == "completed":
+                await hosted.submit(Command(action="reproduce"))
+                await hosted.runner.rested()
+        except asyncio.CancelledError:  # Ctrl-C
+            with contextlib.suppress(AgentError):
+                await hosted.submit(Command(action="stop"))
+        finally:
+            terminal.rest()
+        _report(hosted, terminal, as_json=getattr(arguments, "json", False))
+        return result_of(state)
+
+
+async def _take_up(hosted: HostedRun, arguments: Namespace, resumer: Resumer) -> None:
+    state = hosted.state
+    hosted.flags, hosted.runner.approves_plans = flags_of(arguments), arguments.yes or state.start.approve
+    if state.end:
+        # Its last cells may still have to reach the notebook. If they cannot, it can still be looked at.
+        with contextlib.suppress(AgentError):
+            await hosted.resume()
+    elif command := resumer.first_word():
+        await hosted.submit(command)
+    else:
+        await hosted.resume()
+
+
+def _report(hosted: HostedRun, terminal: Terminal, *, as_json: bool) -> None:
+    state, view, result = hosted.state, hosted.view(), result_of(hosted.state)
+    if state.end is None:
+        terminal.show_what_waits()
+    if as_json:
+        print(result.model_dump_json())
+        if result.status == "failed" and state.end:
+            terminal.say(result.summary, "red")
+    elif state.end or state.current == "clarifying":
+        print(ending_text(view) if state.end else printable(result.summary))
+    terminal.say(
+        " · ".join(filter(None, [f"Run {state.id}: {result.status}", state.notebook, view.meter])), "dim"
+    )
+    if state.end is None:
+        terminal.say(_how_to_go_on(state))
+
+
+def start(arguments: Namespace, request: RunRequest, origin: Origin) -> RunResult:
+    return asyncio.run(attend(arguments, lambda manager: create(manager, request, origin), origin.cwd))
+
+
+def exit_status(result: RunResult) -> int:
+    return EXIT_STATUS.get(result.status, NEEDS_A_PERSON)
+
+
+def run(arguments: Namespace) -> int:
+    request = request_from(
+        prompt=arguments.text,
+        mode=arguments.mode,
+        notebook=arguments.notebook or "",
+        model=arguments.model,
+        max_iterations=arguments.max_iterations,
+        playbook=arguments.playbook,
+        deep=arguments.deep,
+        plan_markdown=read_plan(arguments.load) if arguments.load else None,
+    )
+    origin = Origin(Path.cwd().resolve(), approve=arguments.yes, flags=flags_of(arguments))
+    return exit_status(start(arguments, request, origin))
+
+
+def resume(arguments: Namespace) -> int:
+    attending = attend(arguments, lambda manager: manager.get(arguments.run_id), Path.cwd(), resuming=True)
+    return exit_status(asyncio.run(attending))
+
+
+def undo(arguments: Namespace) -> int:
+    async def work() -> None:
+        async with hosting(Path.cwd()) as manager:
+            hosted = await manager.get(arguments.run_id)
+            if hosted.state.end is None:
+                await hosted.submit(Command(action="stop"))
+            before = len(hosted.state.outcomes)
+            await hosted.submit(Command(action="undo", step_id=arguments.step))
+            print(printable("\n".join(entry.text for entry in hosted.state.outcomes[before:])))
+
+    asyncio.run(work())
+    return 0

@@ -1,0 +1,122 @@
+"""The magic's loop: poll the host, draw the view, run the cells that it asks for."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from IPython.display import Code, display
+
+from hdsp_agent.hosts.magics.channel import Channel
+from hdsp_agent.kernel.executors.nested import evaluate_nested, run_nested
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.commands import Command
+from hdsp_agent.protocol.evidence import Execution, Output
+from hdsp_agent.protocol.link import Job, JobReport, Opened, Poll, Polled, Say
+from hdsp_agent.protocol.view import RunView
+from hdsp_agent.runs.plain import ask_person, pause_text, plan_text
+
+
+class Follower:
+    def __init__(
+        self, shell: Any, channel: Channel, opened: Opened, draw: Callable[[RunView], None], *, headless: bool
+    ) -> None:
+        assert opened.view is not None
+        self.view = opened.view
+        self._shell, self._channel, self._draw, self._headless = shell, channel, draw, headless
+        self._link, self._token, self._has_tab = opened.link, opened.token, opened.has_tab
+        self._report: JobReport | None = None
+        self._last = Polled()
+
+    def block(self) -> RunView:
+        """Return when the run has ended, or waits for someone who is elsewhere."""
+        try:
+            self._serve()
+        except KeyboardInterrupt:
+            self._stop()
+            raise
+        finally:
+            with contextlib.suppress(AgentError):
+                self._channel.call(f"{self._link}/detach", Poll())
+        return self.view
+
+    def watch(self) -> None:
+        """Keep the widget true after the magic has returned, until this kernel's next magic takes over."""
+
+        def keep_up() -> None:
+            with contextlib.suppress(AgentError):
+                while True:
+                    self._poll()
+
+        threading.Thread(target=keep_up, name="hdsp-agent-widget", daemon=True).start()
+
+    def _poll(self) -> Polled:
+        known = Poll(revision=self.view.revision, resting=self._last.resting, released=self._last.released)
+        known.report, self._report = self._report, None
+        polled = self._last = Polled.model_validate_json(self._channel.call(f"{self._link}/poll", known))
+        if polled.view:
+            self.view = polled.view
+            self._draw(self.view)
+        return polled
+
+    def _serve(self) -> None:
+        while not (polled := self._poll()).released or polled.problem:
+            if polled.problem and (polled.released or self._headless):
+                raise AgentError(polled.problem.code, polled.problem.message, polled.problem.hint)
+            if polled.problem:
+                print(polled.problem)
+            if polled.job:
+                self._do(polled.job)
+            elif polled.resting and self._headless:
+                return
+            elif polled.resting and not self._has_tab:
+                self._ask()
+
+    def _ask(self) -> None:
+        if self.view.state != "clarifying":
+            print(pause_text(self.view) if self.view.pause else plan_text(self.view), flush=True)
+        self._say(ask_person(self.view, input))
+
+    def _say(self, command: Command) -> None:
+        reply = self._channel.call(f"{self._link}/say", Say(token=self._token, command=command))
+        self._token, self._last = Opened.model_validate_json(reply).token, Polled()
+
+    def _stop(self) -> None:
+        """The kernel's interrupt is Stop. Wait for the end, so that the widget shows it."""
+        with contextlib.suppress(AgentError, KeyboardInterrupt):
+            self._channel.call(f"{self._link}/interrupted", Poll(report=self._report))
+            self._report = None
+            while not self._poll().released:
+                continue
+
+    def _do(self, job: Job) -> None:
+        if job.kind == "evaluate":
+            try:
+                self._report = JobReport(job=job.id, value=evaluate_nested(self._shell, job.code))
+            except AgentError as error:
+                self._report = JobReport(job=job.id, problem=error.problem)
+            return
+
+        def pass_on(outputs: list[Output]) -> None:
+            with contextlib.suppress(AgentError):
+                self._channel.call(f"{self._link}/report", JobReport(job=job.id, outputs=outputs))
+
+        execution = run_nested(self._shell, job.code, pass_on if self._has_tab else lambda _: None)
+        self._report = JobReport(job=job.id, execution=execution)
+        if not self._has_tab:
+            _show_inline(job.code, execution)
+        if execution.status == "interrupted":
+            raise KeyboardInterrupt
+
+
+def _show_inline(code: str, execution: Execution) -> None:
+    """With no tab to insert cells, they are shown inside the magic's own."""
+    display(Code(code, language="python"))
+    for output in execution.outputs:
+        if "data" in output:
+            display(output["data"], metadata=output.get("metadata"), raw=True)
+        elif "text" in output:
+            print(output["text"], end="")
+    if execution.status == "error":
+        # As text: papermill fails a notebook that holds any error output, even a repaired one.
+        print(f"This attempt failed, and was rolled back. {execution.error_name}: {execution.error_value}")

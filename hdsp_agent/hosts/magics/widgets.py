@@ -1,0 +1,183 @@
+"""The magic's ipywidgets. A click does not reach a blocked kernel, so no button here has a handler:
+the labextension reads the button's id and posts it to the server."""
+
+import secrets
+from collections.abc import Callable
+from typing import Any, get_args
+
+import ipywidgets as widgets
+from IPython.display import DisplayHandle, display
+
+from hdsp_agent.hosts.magics.widgets_html import framed, inert_markdown, markdown, render, text
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.commands import Command, Mode
+from hdsp_agent.protocol.tabs import LATER, widget_id
+from hdsp_agent.protocol.view import Offer, RunView
+from hdsp_agent.runs.plain import ending_text
+
+WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+# Holds what WIDGET_TYPE would. The labextension draws that widget if its page has it. Otherwise, and for
+# every reader who lacks the labextension, the static copy in the same output shows.
+WIDGET_OR_COPY = "application/vnd.hdsp-agent.widget+json"
+MAX_UNDO_BUTTONS = 8
+_STYLES = {"primary": "primary", "normal": "", "danger": ""}
+_LATER = Offer(id=LATER, label="Later", command=Command(action="stop"))
+_MODE_HELP = {
+    "auto": "Answers, asks or plans, as fits",
+    "plan": "Always ends in a plan for you to approve",
+    "fast": "Acts at once, with no plan",
+    "ask": "Only reads",
+}
+
+Row = tuple[str, list[Offer]]
+
+
+def _static(view: RunView) -> dict[str, str]:
+    """What GitHub, nbconvert and a reopened notebook show."""
+    words = ending_text(view) or f"HDSP Agent: {view.headline}"
+    note = "" if view.phase == "done" else "This is a saved copy. The sidebar shows where the run stands now."
+    return {
+        "text/html": render(view, note),
+        "text/markdown": inert_markdown(view.summary),
+        "text/plain": words,
+    }
+
+
+def show_text(words: str) -> None:
+    display({"text/html": framed(text(words)), "text/plain": words}, raw=True)
+
+
+def show_answered(view: RunView | None) -> None:
+    note = "Answered. Delete --done to ask again."
+    summary = view.summary if view else ""
+    html = framed(markdown(summary) + text(note, "quiet"))
+    display({"text/html": html, "text/markdown": inert_markdown(summary), "text/plain": note}, raw=True)
+
+
+def _rows(view: RunView, *, blocking: bool) -> list[Row]:
+    rows: list[Row] = [(question.question, question.offers) for question in view.questions if question.offers]
+    later = [_LATER] if blocking and not view.busy and view.state != "reviewing" else []
+    # While steps run, a text box would only be in the way of Stop.
+    rows.append(("", [offer for offer in view.offers if not (view.busy and offer.asks)] + later))
+    undoable = {number: step.offers[0] for number, step in enumerate(view.steps, 1) if step.offers}
+    if 1 < len(undoable) <= MAX_UNDO_BUTTONS:
+        labelled = [offer.model_copy(update={"label": str(number)}) for number, offer in undoable.items()]
+        rows.append(("Undo from step:", labelled))
+    return rows
+
+
+def _stage(view: RunView) -> str:
+    """The static copy is renewed whenever this changes."""
+    return f"{view.state}:{len(view.outcomes)}:{view.busy}"
+
+
+def _key(offer: Offer) -> tuple[str, str]:
+    return offer.id, offer.label
+
+
+def _control(run_id: str, offer: Offer) -> Any:
+    model_id = widget_id(run_id, offer.id, secrets.token_hex(4))
+    if offer.asks:
+        layout = widgets.Layout(width="auto", flex="1 1 220px")
+        placeholder = f"{offer.asks} (Enter sends it)"
+        return widgets.Text(
+            model_id=model_id,
+            placeholder=placeholder,
+            tooltip=offer.label,
+            continuous_update=False,
+            layout=layout,
+        )
+    layout = widgets.Layout(width="auto")
+    return widgets.Button(
+        model_id=model_id, description=offer.label, button_style=_STYLES[offer.style], layout=layout
+    )
+
+
+def _row(children: list[Any]) -> Any:
+    return widgets.HBox(children, layout=widgets.Layout(flex_flow="row wrap", align_items="center"))
+
+
+class RunWidget:
+    """One run, live. Its output also holds a static copy, for when the widget is gone."""
+
+    def __init__(self, view: RunView, *, has_tab: bool, blocking: bool) -> None:
+        self._has_tab, self._blocking = has_tab, blocking
+        self._html, self._controls = widgets.HTML(), widgets.VBox()
+        self._rows: list[Row] = []
+        self.box = widgets.VBox(
+            [self._html, self._controls], model_id=widget_id(view.run_id, "", secrets.token_hex(4))
+        )
+        self._made: dict[tuple[str, str], Any] = {}
+        self._handle = DisplayHandle()
+        self._copied: str | None = None
+        self.draw(view)
+
+    def draw(self, view: RunView) -> None:
+        self._html.value = render(view)
+        rows = _rows(view, blocking=self._blocking) if self._has_tab else []
+        if rows != self._rows:
+            self._rows = rows
+            # A control that stays on offer is kept, and so is what has been typed in it.
+            offers = [offer for _, each in rows for offer in each]
+            self._made = {_key(o): self._made.get(_key(o)) or _control(view.run_id, o) for o in offers}
+            self._controls.children = [box for row in rows for box in self._boxes(row)]
+        if self._has_tab and self._copied not in (None, _stage(view)):
+            self._handle.update(self._output(view), raw=True)
+
+    def show(self, view: RunView) -> None:
+        self._handle.display(self._output(view), raw=True)
+
+    def settle(self, view: RunView) -> None:
+        """The magic is returning. Leave what a reader without a kernel should see beside the widget."""
+        self._blocking = False
+        self.draw(view)
+        self._handle.update(self._output(view) if self._has_tab else _static(view), raw=True)
+
+    def _output(self, view: RunView) -> dict[str, Any]:
+        self._copied = _stage(view)
+        kind = WIDGET_OR_COPY if self._has_tab else WIDGET_TYPE
+        return {**_static(view), kind: self.box._repr_mimebundle_()[WIDGET_TYPE]}
+
+    def _boxes(self, row: Row) -> list[Any]:
+        caption, offers = row
+        label = [widgets.HTML(framed(text(caption)))] if caption else []
+        buttons = [self._made[_key(offer)] for offer in offers if not offer.asks]
+        boxes = [self._made[_key(offer)] for offer in offers if offer.asks]
+        return [_row(children) for children in (label + buttons, boxes) if children]
+
+
+def prompt_box(mode: Mode, send: Callable[[str, Mode], RunWidget] | None) -> None:
+    """Between runs the kernel is free, so this is the one place where a handler works."""
+    modes = get_args(Mode)
+    selector = widgets.ToggleButtons(options=modes, value=mode, tooltips=[_MODE_HELP[each] for each in modes])
+    selector.style.button_width = "70px"
+    prompt = widgets.Textarea(
+        placeholder="What do you want done?", rows=2, layout=widgets.Layout(width="auto")
+    )
+    button = widgets.Button(description="Send", button_style="primary", layout=widgets.Layout(width="auto"))
+    message, below = widgets.HTML(), widgets.VBox()
+
+    def on_send(_: object) -> None:
+        if send is None:
+            flag = "" if selector.value == "auto" else f" --{selector.value}"
+            message.value = text(
+                f"Without the labextension, run this in a cell:\n%%agent{flag}\n{prompt.value}"
+            )
+            return
+        try:
+            below.children = [send(prompt.value, selector.value).box]
+            message.value = prompt.value = ""
+        except AgentError as error:
+            message.value = framed(text(str(error), "bad"))
+
+    button.on_click(on_send)
+    box = widgets.VBox(
+        [prompt, _row([selector, button]), message, below], model_id=widget_id("", "", secrets.token_hex(4))
+    )
+    note = "Run this cell for HDSP Agent's prompt box."
+    bundle = {
+        WIDGET_OR_COPY if send else WIDGET_TYPE: box._repr_mimebundle_()[WIDGET_TYPE],
+        "text/html": framed(text(note, "quiet")),
+        "text/plain": note,
+    }
+    display(bundle, raw=True)

@@ -1,0 +1,57 @@
+"""Wires the extension into the server. Starting it imports nothing heavy, and cannot fail on a setting."""
+
+import asyncio
+import importlib
+import json
+import os
+import secrets
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jupyter_core.paths import secure_write
+from jupyter_server.extension.application import ExtensionApp
+
+from hdsp_agent.hosts.server.routes import routes
+
+if TYPE_CHECKING:
+    from hdsp_agent.hosts.server.service import Service
+
+LINK_VARIABLE = "HDSP_AGENT_LINK"
+
+
+class HdspAgentApp(ExtensionApp):
+    name = "hdsp_agent"
+
+    def initialize_settings(self) -> None:
+        assert self.serverapp is not None
+        self.link_secret = secrets.token_hex(32)
+        self._service: Service | None = None
+        self._link_file = Path(self.serverapp.runtime_dir, f"hdsp-agent-{os.getpid()}.json")
+        # Local kernels inherit this, so each finds the server that started it.
+        os.environ[LINK_VARIABLE] = str(self._link_file)
+        self.settings["hdsp_agent_app"] = self
+
+    def initialize_handlers(self) -> None:
+        self.handlers.extend(routes())
+
+    async def _start_jupyter_server_extension(self, serverapp: Any) -> None:
+        """Only now is the port known."""
+        link = {"url": serverapp.connection_url, "secret": self.link_secret, "certfile": serverapp.certfile}
+        try:
+            with secure_write(str(self._link_file)) as file:
+                json.dump(link, file)
+        except (OSError, RuntimeError) as error:
+            self.log.warning("%%agent will not reach this server, and will run on its own: %s", error)
+
+    async def service(self) -> "Service":
+        if self._service is None:
+            module = await asyncio.to_thread(importlib.import_module, "hdsp_agent.hosts.server.service")
+            self._service = self._service or module.Service(self.serverapp)
+        return self._service
+
+    async def stop_extension(self) -> None:
+        if self._service:
+            await self._service.close()
+        self._link_file.unlink(missing_ok=True)
+        if os.environ.get(LINK_VARIABLE) == str(self._link_file):
+            del os.environ[LINK_VARIABLE]

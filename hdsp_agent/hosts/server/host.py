@@ -1,0 +1,217 @@
+"""What the Jupyter server lends to a run: the notebook's own kernel, and the notebook through its owner."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from jupyter_core.utils import ensure_async
+from jupyter_server.utils import url_escape, url_path_join
+from tornado.httpclient import HTTPRequest
+from tornado.web import HTTPError
+
+from hdsp_agent.agent.run import Run
+from hdsp_agent.agent.run_context import Notebook
+from hdsp_agent.hosts.server.documents import contents_model
+from hdsp_agent.hosts.server.tabs import Tabs
+from hdsp_agent.kernel.executors.base import Executor
+from hdsp_agent.kernel.executors.client import ClientExecutor
+from hdsp_agent.notebook.cell_ids import Document
+from hdsp_agent.notebook.storage import new_notebook
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.cells import Cell
+from hdsp_agent.runs.config import SECTION
+from hdsp_agent.runs.notebook import StoredNotebook
+from hdsp_agent.state.run_state import RunState
+
+
+def relative(path: Path, root: Path | str) -> str:
+    return Path(os.path.relpath(path, root)).as_posix()
+
+
+def _refused(error: HTTPError, what: str) -> AgentError:
+    said = error.log_message % error.args if error.log_message else error.reason
+    return AgentError("not_found" if error.status_code == 404 else "bad_notebook", f"Cannot {what}: {said}")
+
+
+class ServerHost:
+    headless = False
+
+    def __init__(self, serverapp: Any, tabs: Tabs) -> None:
+        self._app, self.tabs = serverapp, tabs
+        self._contents, self._kernels = serverapp.contents_manager, serverapp.kernel_manager
+        self.root = Path(serverapp.root_dir).resolve()
+        self.allow_hidden = bool(self._contents.allow_hidden)
+        self.configured: Mapping[str, Any] = dict(serverapp.config.get(SECTION, {}))
+        self.has_gateway = bool(serverapp.gateway_config.gateway_enabled)
+        self._executors: dict[str, ClientExecutor] = {}
+
+    def path_of(self, state: RunState) -> str:
+        """A run from the command line has a root of its own."""
+        return relative(Path(state.start.root, state.notebook), self.root)
+
+    def kernel_folder(self, path: str) -> Path:
+        """Where Jupyter starts this notebook's kernel. A contents manager's folders need not be on disk."""
+        return next(folder for folder in (self.root / path).parents if folder.is_dir())
+
+    async def load(self, path: str) -> Document:
+        try:
+            if not await ensure_async(self._contents.file_exists(path)):
+                return new_notebook()
+            model = await ensure_async(self._contents.get(path, content=True, type="notebook"))
+        except HTTPError as error:
+            raise _refused(error, f"read {path}") from None
+        document: Document = model["content"]
+        return document
+
+    async def store(self, path: str, document: Document) -> None:
+        model = await asyncio.to_thread(contents_model, document)
+        try:
+            await ensure_async(self._contents.save(model, path))
+        except HTTPError as error:
+            raise _refused(error, f"save {path}") from None
+
+    async def update(self, path: str, document: Document) -> None:
+        """A notebook that the user has deleted or moved is not brought back."""
+        if not await ensure_async(self._contents.file_exists(path)):
+            raise AgentError("notebook_gone", f"{path} has been deleted or moved.")
+        await self.store(path, document)
+
+    async def ensure_notebook(self, path: str) -> None:
+        if self.tabs.showing(path):
+            return
+        folder = path.rpartition("/")[0]
+        if not await ensure_async(self._contents.dir_exists(folder)):
+            raise AgentError("not_found", f"There is no folder {folder}.", "Create it first.")
+        document = await self.load(path)
+        if not await ensure_async(self._contents.file_exists(path)):
+            await self.store(path, document)
+
+    async def _sessions(self) -> list[dict[str, Any]]:
+        return [session for session in await self._app.session_manager.list_sessions() if session["kernel"]]
+
+    async def kernel_id(self, path: str) -> str | None:
+        return next(
+            (session["kernel"]["id"] for session in await self._sessions() if session["path"] == path), None
+        )
+
+    async def paths_on(self, kernel_id: str | None) -> list[str]:
+        return [session["path"] for session in await self._sessions() if session["kernel"]["id"] == kernel_id]
+
+    async def move_session(self, old: str, new: str) -> None:
+        """A tab does this for a notebook that is open. Without it, the variables would stay behind."""
+        for session in await self._sessions():
+            if session["path"] == old:
+                name = PurePosixPath(new).name
+                await self._app.session_manager.update_session(session["id"], path=new, name=name)
+
+    async def executor(self, kernel_id: str) -> ClientExecutor:
+        if kernel_id not in self._executors:
+            kernel = self._kernels.get_kernel(kernel_id)
+            dial = partial(self._dial_gateway, kernel_id) if self.has_gateway else None
+            executor = await ClientExecutor.connect(kernel, await self._gateway_language(kernel), dial)
+            if self._executors.setdefault(kernel_id, executor) is not executor:
+                await executor.close()
+        return self._executors[kernel_id]
+
+    async def kernel(self, state: RunState, *, start: bool) -> Executor | None:
+        path = self.path_of(state)
+        kernel_id = await self.kernel_id(path)
+        if kernel_id is None and start:
+            name = await self._kernel_name(path)
+            try:
+                session = await self._app.session_manager.create_session(
+                    path=path, name=PurePosixPath(path).name, type="notebook", kernel_name=name
+                )
+            except (HTTPError, OSError, KeyError, RuntimeError) as error:
+                message = f"The kernel {name or ''} of {path} did not start: {error}"
+                raise AgentError(
+                    "kernel_start_failed", message, "Open the notebook and pick a kernel."
+                ) from None
+            kernel_id = session["kernel"]["id"]
+        return await self.executor(kernel_id) if kernel_id else None
+
+    def notebook(self, run: Run) -> Notebook:
+        return _ServedNotebook(self, run)
+
+    @asynccontextmanager
+    async def fresh_kernel(self, state: RunState) -> AsyncIterator[Executor]:
+        path = self.path_of(state)
+        running = await self.kernel_id(path)
+        name = self._kernels.get_kernel(running).kernel_name if running else await self._kernel_name(path)
+        kernel_id = await ensure_async(
+            self._kernels.start_kernel(path=os.path.dirname(path), kernel_name=name)
+        )
+        try:
+            yield await self.executor(kernel_id)
+        finally:
+            await self.kernel_gone(kernel_id, for_good=True)
+            await ensure_async(self._kernels.shutdown_kernel(kernel_id, now=True))
+
+    async def kernel_gone(self, kernel_id: str, *, for_good: bool) -> None:
+        if executor := self._executors.get(kernel_id):
+            executor.notify_lost()
+            if for_good:
+                await self._executors.pop(kernel_id).close()
+
+    async def close(self) -> None:
+        for kernel_id in list(self._executors):
+            await self.kernel_gone(kernel_id, for_good=True)
+
+    def _dial_gateway(self, kernel_id: str, session_id: str) -> HTTPRequest:
+        gateway = self._app.gateway_config
+        url = url_path_join(gateway.ws_url, gateway.kernels_endpoint, url_escape(kernel_id), "channels")
+        return HTTPRequest(f"{url}?session_id={session_id}", **gateway.load_connection_args())
+
+    async def _gateway_language(self, kernel: Any) -> str:
+        """Asked of the gateway, since the kernel would answer only after the user's cell."""
+        with suppress(HTTPError, KeyError):
+            if self.has_gateway:
+                found = await self._app.kernel_spec_manager.get_kernel_spec(kernel.kernel_name)
+                return str(found["spec"]["language"])
+        return ""
+
+    async def _kernel_name(self, path: str) -> str | None:
+        name: str | None = (await self.load(path))["metadata"].get("kernelspec", {}).get("name")
+        return name
+
+
+class _ServedNotebook:
+    """Once a tab has had the notebook open, the server leaves the file alone: the tab may hold unsaved
+    edits, and gets the run's cells when it is back."""
+
+    def __init__(self, host: ServerHost, run: Run) -> None:
+        self._host, self._state = host, run.state
+        self._stored = StoredNotebook(
+            run, lambda: host.load(self._path), lambda doc: host.update(self._path, doc)
+        )
+        self._was_open = bool(
+            run.state.start.prompt_cell or run.state.unsaved or host.tabs.showing(self._path)
+        )
+
+    @property
+    def _path(self) -> str:
+        return self._host.path_of(self._state)
+
+    def _belongs_to_a_tab(self) -> bool:
+        self._was_open = self._was_open or bool(self._host.tabs.showing(self._path))
+        return self._was_open
+
+    async def cells(self, whole: str | None = None) -> list[Cell]:
+        cells = await self._host.tabs.read(self._path, whole)
+        return await self._stored.cells() if cells is None else cells
+
+    async def save(self) -> None:
+        if not self._belongs_to_a_tab():
+            await self._stored.save()
+
+    async def save_if_due(self) -> None:
+        if not self._belongs_to_a_tab():
+            try:
+                await self._stored.save_if_due()
+            except AgentError as error:
+                if error.code != "notebook_gone":  # word of the move or the deletion is on its way
+                    raise

@@ -1,0 +1,51 @@
+"""What `@` completes to in the sidebar's prompt box."""
+
+import asyncio
+import contextlib
+import os
+from itertools import islice
+from pathlib import Path
+
+from hdsp_agent.hosts.server.host import ServerHost
+from hdsp_agent.kernel.probe_client import ProbeClient
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.tabs import Mention
+from hdsp_agent.protocol.text import one_line
+
+MAX_EACH = 300
+KERNEL_SECONDS = 1.5
+
+
+async def _variables(host: ServerHost, path: str) -> list[str]:
+    with contextlib.suppress(TimeoutError, AgentError):  # a busy kernel just offers none
+        if kernel_id := await host.kernel_id(path):
+            names = await asyncio.wait_for(
+                ProbeClient(await host.executor(kernel_id)).data_names(), KERNEL_SECONDS
+            )
+            return sorted(name for name in names if not name.startswith("_"))
+    return []
+
+
+def _files(folder: Path) -> list[str]:
+    found: list[str] = []
+    for at, folders, names in islice(os.walk(folder), 40):
+        folders[:] = sorted(name for name in folders if name[0] not in "._" and name != "node_modules")
+        found += [Path(at, name).relative_to(folder).as_posix() for name in sorted(names) if name[0] != "."]
+    return found
+
+
+async def mentions(host: ServerHost, path: str) -> list[Mention]:
+    variables, cells, files = await asyncio.gather(
+        _variables(host, path),
+        host.tabs.read(path, None),
+        asyncio.to_thread(_files, (host.root / path).parent),
+    )
+    written = [cell for cell in cells or [] if cell.source.strip()]
+    return [
+        *(Mention(kind="variable", insert=name) for name in variables[:MAX_EACH]),
+        *(
+            Mention(kind="cell", insert=f"cell:{c.id}", detail=one_line(c.source, 50))
+            for c in written[:MAX_EACH]
+        ),
+        *(Mention(kind="file", insert=name) for name in files[:MAX_EACH]),
+    ]

@@ -1,0 +1,219 @@
+"""What the routes do. It joins the run manager to the server's kernels, contents and browser tabs."""
+
+import asyncio
+import contextlib
+import posixpath
+from collections.abc import AsyncGenerator, Callable
+from pathlib import Path
+from typing import Any
+
+from jupyter_core.utils import ensure_async
+
+from hdsp_agent.files.workspace import Workspace
+from hdsp_agent.hosts.server.audit import Audit
+from hdsp_agent.hosts.server.conversations import NotebookConversations
+from hdsp_agent.hosts.server.host import ServerHost, relative
+from hdsp_agent.hosts.server.mentions import mentions
+from hdsp_agent.hosts.server.setup import ModelSetup
+from hdsp_agent.hosts.server.streaming import stream_events
+from hdsp_agent.hosts.server.tabs import Tabs
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.commands import Command, RunRequest
+from hdsp_agent.protocol.link import Open, Opened
+from hdsp_agent.protocol.requests import EditRequest, EditResult
+from hdsp_agent.protocol.status import RunResult
+from hdsp_agent.protocol.tabs import LATER, Click, Mention
+from hdsp_agent.runs import archive
+from hdsp_agent.runs.hosted import HostedRun
+from hdsp_agent.runs.links import Links
+from hdsp_agent.runs.manager import Origin, RunManager
+from hdsp_agent.runs.notebook import in_memory
+from hdsp_agent.state.result import plan_markdown, result_of
+
+MAX_BUSY_RUNS = 64
+_EVENTS = "https://events.jupyter.org/jupyter_server"
+
+
+def _was_left_by_its_magic(hosted: HostedRun) -> bool:
+    """No tab shows it and no magic waits on it, so only the next magic can clear it away.
+
+    Any cell can pose as a magic, so a run that a person can answer is never ended this way.
+    """
+    return not hosted.writes_notebook and hosted.relay is None
+
+
+class Service:
+    def __init__(self, serverapp: Any) -> None:
+        self._app = serverapp
+        self.tabs: Tabs = Tabs(
+            lambda path: self._conversations.of(path),
+            lambda hosted: self.host.path_of(hosted.state),
+            lambda path: self.manager.unreadable.get(self.host.root / path),
+        )
+        self.host = ServerHost(serverapp, self.tabs)
+        self._audit = Audit(serverapp.event_logger)
+        self.manager = RunManager(self.host, self._watch)
+        self.links = Links(self.manager)
+        self._conversations = NotebookConversations(self.manager, self.host)
+        self.setup = ModelSetup(self.host)
+        self._starting = asyncio.Lock()
+        self._watched_kernels: set[str] = set()
+        serverapp.event_logger.add_listener(
+            schema_id=f"{_EVENTS}/kernel_actions/v1", listener=self._on_kernel
+        )
+        serverapp.event_logger.add_listener(
+            schema_id=f"{_EVENTS}/contents_service/v1", listener=self._conversations.on_contents
+        )
+
+    async def close(self) -> None:
+        await self.manager.close()
+        await self.host.close()
+
+    async def find(self, run_id: str) -> HostedRun:
+        hosted = await self.manager.get(run_id)
+        if not Path(hosted.state.start.root).is_relative_to(self.host.root):
+            raise AgentError(
+                "not_found", f"Run {run_id} belongs to a folder that this server does not serve."
+            )
+        await hosted.refresh()
+        return hosted
+
+    async def results(self) -> list[RunResult]:
+        for hosted in [hosted for hosted in self.manager.runs.values() if hosted.runner.busy]:
+            await hosted.run.log.flush()
+        states, _ = await asyncio.to_thread(archive.all_states)
+        return [result_of(r) for r in states if Path(r.start.root).is_relative_to(self.host.root)]
+
+    async def start_run(self, request: RunRequest, user: str) -> str:
+        path = await self._notebook_path(request.notebook)
+        cwd = await asyncio.to_thread(self.host.kernel_folder, path)
+        origin = Origin(cwd, self.host.root / path, remote=self.host.has_gateway)
+        async with self._starting:
+            await self._require_room(path)
+            await self.host.ensure_notebook(path)
+            hosted = await self.manager.create(request.model_copy(update={"notebook": path}), origin)
+        self._audit.started(hosted, user)
+        await hosted.start()
+        return hosted.state.id
+
+    async def command(self, hosted: HostedRun, command: Command, user: str) -> None:
+        self._audit.commanded(hosted, command, user)
+        await hosted.submit(command)
+
+    async def events(self, run_id: str, last_event_id: str) -> AsyncGenerator[str]:
+        if not last_event_id.isdecimal() or len(last_event_id) > 12:
+            raise AgentError("bad_request", "Last-Event-ID must be the id of an event, which is a number.")
+        return stream_events(await self.find(run_id), int(last_event_id))
+
+    async def edit(self, request: EditRequest) -> EditResult:
+        def work() -> EditResult:
+            workspace = self._workspace()
+            pending = workspace.prepare_edit(request.path, request.edits)
+            applies = pending.changed and not request.dry_run
+            if applies:
+                workspace.commit(pending)
+            return EditResult(path=pending.path, diff=pending.diff, changed=pending.changed, applied=applies)
+
+        return await asyncio.to_thread(work)
+
+    async def plan_markdown(self, run_id: str) -> str:
+        return plan_markdown((await self.find(run_id)).state)
+
+    async def transcript(self, run_id: str) -> str:
+        await (await self.find(run_id)).run.log.flush()
+        return await asyncio.to_thread(archive.transcript, run_id)
+
+    async def mentions(self, notebook: str) -> list[Mention]:
+        return await mentions(self.host, await self._notebook_path(notebook))
+
+    async def reset(self, notebook: str) -> None:
+        path = await self._notebook_path(notebook)
+        await self.manager.reset(self.host.root / path)
+        await self.tabs.send_conversation(path)
+
+    async def click(self, click: Click, user: str) -> None:
+        run_id, offer_id = click.target
+        hosted = await self.find(run_id)
+        if offer_id == LATER and not hosted.view().busy:
+            await hosted.runner.rested()
+            for link in self.links.of_run(run_id):
+                link.detach()
+        elif offer := hosted.view().offer(offer_id):
+            words = {"text": click.text} if offer.asks else {}
+            await self.command(hosted, offer.command.model_copy(update=words), user)
+        else:
+            raise AgentError("stale", "That click came too late: the run has moved on.")
+
+    async def open_link(self, opening: Open) -> Opened:
+        kernels, kernel_id = self._app.kernel_manager, opening.kernel_id
+        paths = await self.host.paths_on(kernel_id)
+        if not paths:
+            raise AgentError("not_ours", "This kernel belongs to no notebook of this server.")
+        shown = self.tabs.notebook_of(opening.client_id)
+        shown = shown if shown in paths else None
+        path = shown or paths[0]
+        if opening.request:
+            opening.request.notebook = path
+        if kernel_id not in self._watched_kernels:
+            self._watched_kernels.add(kernel_id)
+            for fate in ("restart", "dead"):
+                kernels.add_restart_callback(kernel_id, lambda: self.links.drop(kernel_id), fate)
+
+        async def interrupt() -> None:
+            await ensure_async(kernels.interrupt_kernel(kernel_id))
+
+        async def prepare(hosted: HostedRun) -> None:
+            self._audit.started(hosted, "")
+            if shown is None:
+                document = None
+                with contextlib.suppress(AgentError):  # a console has no notebook
+                    document = await self.host.load(path)
+                hosted.notebook, hosted.writes_notebook = in_memory(hosted.run, document), False
+
+        async with self._starting:
+            if opening.purpose != "recall":
+                await self._require_room(path, is_abandoned=_was_left_by_its_magic)
+            opened = await self.links.open(opening, self.host.root / path, interrupt, prepare)
+        if opening.purpose == "reset":
+            await self.tabs.send_conversation(path)
+        # With a tab, the user's word comes over their own login, and the kernel gets no say.
+        return opened.model_copy(update={"has_tab": True, "token": ""}) if shown else opened
+
+    def _watch(self, hosted: HostedRun) -> None:
+        self.tabs.watch(hosted)
+        self._audit.watch(hosted)
+
+    def _workspace(self) -> Workspace:
+        return Workspace(self.host.root, allow_hidden=self.host.allow_hidden)
+
+    async def _notebook_path(self, notebook: str) -> str:
+        path = posixpath.normpath(notebook)
+        if not path.endswith(".ipynb"):
+            raise AgentError("bad_request", "`notebook` must be the path of an .ipynb file.")
+        if not self.tabs.showing(path):
+            await asyncio.to_thread(lambda: self._workspace().resolve(path))
+        return relative(self.host.root / path, self.host.root)
+
+    async def _require_room(
+        self, path: str, is_abandoned: Callable[[HostedRun], bool] = lambda _: False
+    ) -> None:
+        if sum(hosted.runner.busy for hosted in self.manager.runs.values()) >= MAX_BUSY_RUNS:
+            raise AgentError(
+                "too_many_runs", f"{MAX_BUSY_RUNS} runs are at work already.", "Wait for one to end."
+            )
+        kernel_id = await self.host.kernel_id(path)
+        sharing = await self.host.paths_on(kernel_id)
+        for each in {path, *sharing}:
+            for hosted in await self._conversations.of(each):
+                await hosted.refresh()
+                if (hosted.state.end is None and not is_abandoned(hosted)) or hosted.run.is_reviewing:
+                    run_id = hosted.state.id
+                    hint = f"Answer or stop it first: in the sidebar, or with `hdsp-agent resume {run_id}`."
+                    raise AgentError("busy", f"Run {run_id} is still open on this notebook's kernel.", hint)
+
+    async def _on_kernel(self, logger: Any, schema_id: str, data: dict[str, Any]) -> None:
+        if data.get("action") in ("restart", "shutdown") and (kernel_id := data.get("kernel_id")):
+            self.links.drop(kernel_id)
+            if data["action"] == "shutdown":
+                self._watched_kernels.discard(kernel_id)
+                await self.host.kernel_gone(kernel_id, for_good=True)

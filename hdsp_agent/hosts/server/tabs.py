@@ -1,0 +1,193 @@
+"""An open notebook belongs to its tab: send tabs their cells and views, and read their unsaved text."""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+
+from pydantic import TypeAdapter, ValidationError
+
+from hdsp_agent.protocol.base import AgentError, Data, Problem, explain
+from hdsp_agent.protocol.cells import Cell, CellChange
+from hdsp_agent.protocol.events import CellChanged, CellsSaved, Event
+from hdsp_agent.protocol.messages import Usage
+from hdsp_agent.protocol.tabs import (
+    ApplyChange,
+    CellsRead,
+    Conversation,
+    FromTab,
+    Hello,
+    OpenNotebook,
+    ReadCells,
+    RunChanged,
+    Saved,
+)
+from hdsp_agent.runs.hosted import HostedRun
+from hdsp_agent.runs.view import meter
+
+logger = logging.getLogger(__name__)
+
+FRAME_SECONDS = 0.1
+READ_SECONDS = 15
+_FROM_TAB: TypeAdapter[FromTab] = TypeAdapter(FromTab)
+
+
+@dataclass(eq=False)
+class Tab:
+    write: Callable[[str], None]
+    notebooks: dict[str, OpenNotebook] = field(default_factory=dict)
+    reads: dict[int, asyncio.Future[list[Cell] | None]] = field(default_factory=dict)
+
+    def send(self, message: Data) -> None:
+        self.write(message.model_dump_json())
+
+
+class Tabs:
+    def __init__(
+        self,
+        conversation: Callable[[str], Awaitable[list[HostedRun]]],
+        path_of: Callable[[HostedRun], str],
+        unreadable: Callable[[str], Problem | None],
+    ) -> None:
+        self._conversation, self._path_of, self._unreadable = conversation, path_of, unreadable
+        self._tabs: list[Tab] = []
+        self._runs: dict[str, dict[str, HostedRun]] = {}
+        """By notebook and id: those that tabs show now."""
+        self._due: set[str] = set()
+        self._requests = itertools.count(1)
+
+    def connect(self, write: Callable[[str], None]) -> Tab:
+        self._tabs.append(Tab(write))
+        return self._tabs[-1]
+
+    def disconnect(self, tab: Tab) -> None:
+        self._tabs.remove(tab)
+        for read in tab.reads.values():
+            if not read.done():
+                read.set_result(None)
+        self._on_closed(tab.notebooks)
+
+    def showing(self, path: str) -> list[Tab]:
+        return [tab for tab in self._tabs if path in tab.notebooks]
+
+    def notebook_of(self, client_id: str) -> str | None:
+        """The notebook whose kernel connection this is. Its tab then comes first, as the one in use."""
+        for tab in self._tabs:
+            for notebook in tab.notebooks.values():
+                if client_id and notebook.client_id == client_id:
+                    self._tabs.sort(key=lambda each: each is not tab)
+                    return notebook.path
+        return None
+
+    async def receive(self, tab: Tab, text: str | bytes) -> None:
+        try:
+            message = _FROM_TAB.validate_json(text)
+        except ValidationError as error:
+            return logger.warning("A tab sent a bad message: %s", explain(error))
+        if isinstance(message, CellsRead):
+            if (read := tab.reads.get(message.request)) and not read.done():
+                read.set_result(message.cells)
+        elif isinstance(message, Hello):
+            await self._greet(tab, message)
+        else:
+            await self._settle(message)
+            self._catch_up_shared([message.path])
+            if tab in self._writers(message.path) and not tab.notebooks[message.path].collaborative:
+                # It may have been reloaded from disk, and later steps need the cells of earlier ones.
+                self._catch_up(tab, message.path, only_open=True)
+        return None
+
+    async def read(self, path: str, whole: str | None) -> list[Cell] | None:
+        """None if no tab has the notebook open, or none answers."""
+        for tab in self.showing(path):
+            request = next(self._requests)
+            tab.reads[request] = asyncio.get_running_loop().create_future()
+            tab.send(ReadCells(request=request, path=path, whole=whole))
+            try:
+                with contextlib.suppress(TimeoutError):
+                    if (cells := await asyncio.wait_for(tab.reads[request], READ_SECONDS)) is not None:
+                        return cells
+            finally:
+                del tab.reads[request]
+        return None
+
+    def watch(self, hosted: HostedRun) -> None:
+        def on_news(news: Event | CellChange | None) -> None:
+            if isinstance(news, CellChanged | CellChange) and hosted.writes_notebook:
+                seq, change = (news.seq, news.change) if isinstance(news, CellChanged) else (None, news)
+                path = self._path_of(hosted)
+                for tab in self._writers(path):
+                    tab.send(ApplyChange(path=path, run_id=hosted.state.id, seq=seq, change=change))
+            if hosted.state.id not in self._due:
+                self._due.add(hosted.state.id)
+                asyncio.get_running_loop().call_later(FRAME_SECONDS, self._draw, hosted)
+
+        hosted.run.watchers.append(on_news)
+
+    async def send_conversation(self, path: str) -> None:
+        runs = await self._conversation(path)
+        for tab in self.showing(path):
+            self._send_conversation(tab, path, runs)
+
+    def _writers(self, path: str) -> list[Tab]:
+        """Collaborating tabs share one document, so only one of them may apply a change."""
+        tabs = self.showing(path)
+        sharing = [tab for tab in tabs if tab.notebooks[path].collaborative]
+        return [tab for tab in tabs if tab not in sharing[1:]]
+
+    def _meter(self, path: str) -> str:
+        return meter(sum((hosted.state.budget.usage for hosted in self._runs[path].values()), Usage()))
+
+    def _draw(self, hosted: HostedRun) -> None:
+        self._due.discard(hosted.state.id)
+        path = self._path_of(hosted)
+        if hosted.is_forgotten or not self.showing(path):
+            return
+        self._runs.setdefault(path, {})[hosted.state.id] = hosted
+        for tab in self.showing(path):
+            tab.send(RunChanged(path=path, run=hosted.view(), meter=self._meter(path)))
+
+    def _send_conversation(self, tab: Tab, path: str, runs: list[HostedRun]) -> None:
+        self._runs[path] = {hosted.state.id: hosted for hosted in runs}
+        views = [hosted.view() for hosted in runs]
+        tab.send(Conversation(path=path, runs=views, meter=self._meter(path), problem=self._unreadable(path)))
+
+    async def _greet(self, tab: Tab, hello: Hello) -> None:
+        listed = {notebook.path: notebook for notebook in hello.notebooks}
+        opened = {path: await self._conversation(path) for path in listed if path not in tab.notebooks}
+        # No await from here on, so that no live change can overtake the catch-up.
+        closed, tab.notebooks = tab.notebooks.keys() - listed.keys(), listed
+        for path, runs in opened.items():
+            self._send_conversation(tab, path, runs)
+            if tab in self._writers(path):
+                self._catch_up(tab, path)
+        self._on_closed(closed)
+
+    def _on_closed(self, paths: Iterable[str]) -> None:
+        self._runs = {path: runs for path, runs in self._runs.items() if self.showing(path)}
+        self._catch_up_shared(paths)
+
+    def _catch_up_shared(self, paths: Iterable[str]) -> None:
+        """A shared document can miss a change: the tab that wrote for it left, or it was rolled back."""
+        for path in paths:
+            for tab in self._writers(path):
+                if tab.notebooks[path].collaborative:
+                    self._catch_up(tab, path)
+
+    def _catch_up(self, tab: Tab, path: str, *, only_open: bool = False) -> None:
+        for hosted in self._runs.get(path, {}).values():
+            if only_open and hosted.state.end:
+                continue
+            for seq, change in hosted.state.unsaved if hosted.writes_notebook else []:
+                # A cell that a crash cut off is not running, whatever its last change said.
+                shown = change.model_copy(update={"running": change.running and hosted.runner.busy})
+                tab.send(ApplyChange(path=path, run_id=hosted.state.id, seq=seq, change=shown))
+
+    async def _settle(self, saved: Saved) -> None:
+        for hosted in await self._conversation(saved.path):
+            through, unsaved = saved.applied.get(hosted.state.id, 0), hosted.state.unsaved
+            if unsaved and unsaved[0][0] <= through:
+                with contextlib.suppress(AgentError):  # it is offered again, and the tab skips it again
+                    await hosted.add(CellsSaved(through=min(through, hosted.state.seq)))

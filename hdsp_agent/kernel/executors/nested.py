@@ -1,0 +1,165 @@
+"""Runs a cell from inside another cell. Everything here blocks, on the main thread of an IPython kernel."""
+
+import asyncio
+import contextlib
+import functools
+import sys
+import threading
+import time
+from collections.abc import Callable, Coroutine, Iterator
+from typing import Any
+
+from hdsp_agent.kernel.executors.base import OutputListener
+from hdsp_agent.kernel.executors.outcome import evaluation_failed, finished
+from hdsp_agent.kernel.executors.outputs import LiveOutputs
+from hdsp_agent.kernel.probe.commands import failures_raise
+from hdsp_agent.protocol.evidence import Execution, Output
+
+_listening = threading.local()
+
+
+def run_nested(shell: Any, code: str, on_outputs: OutputListener) -> Execution:
+    """Run `code` as a cell of its own, keeping its outputs out of the calling cell.
+
+    `on_outputs` is called from other threads too. It may update widgets and displays, but what it
+    prints cannot be told from the cell's own text.
+    """
+    started = time.monotonic()
+    live = LiveOutputs(functools.partial(_tell, on_outputs), _call_later)
+    count = None
+    error: BaseException | None
+    try:
+        _show_pending_figures()
+        with _diverted(shell, live.add), _as_inner_cell(shell), failures_raise():
+            result = shell.run_cell(code, store_history=True)
+            count = result.execution_count
+            error = result.error_before_exec if result.error_in_exec is None else result.error_in_exec
+    except KeyboardInterrupt as interrupt:
+        error = interrupt
+    failure = None if error is None else (type(error).__name__, _message(error))
+    return finished(live.close(), count, started, failure)
+
+
+def evaluate_nested(shell: Any, expression: str) -> str:
+    """Evaluate an expression that yields a string, showing nothing. KeyboardInterrupt passes through."""
+    with _diverted(shell, lambda kind, _: not kind.startswith("comm_")), _as_inner_cell(shell):
+        try:
+            return str(eval(expression, shell.user_global_ns, shell.user_ns))
+        except Exception as error:
+            raise evaluation_failed(type(error).__name__, _message(error)) from error
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return ""
+
+
+def _call_later(seconds: float, function: Callable[[], None]) -> None:
+    timer = threading.Timer(seconds, function)
+    timer.daemon = True
+    timer.start()
+
+
+def _tell(listener: OutputListener, outputs: list[Output]) -> None:
+    _listening.now = True
+    try:
+        listener(outputs)
+    finally:
+        _listening.now = False
+
+
+def _show_pending_figures() -> None:
+    """Otherwise the inner cell would draw on the calling cell's figures, and show them as its own."""
+    if inline := sys.modules.get("matplotlib_inline.backend_inline"):
+        inline.flush_figures()
+
+
+def _flush() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+
+@contextlib.contextmanager
+def _diverted(shell: Any, take: Callable[[str, dict[str, Any]], bool]) -> Iterator[None]:
+    """Offer `take` each message of the current request. Those that it takes are not sent."""
+    session = shell.kernel.session
+    request_id = shell.kernel.get_parent().get("header", {}).get("msg_id")
+    send = session.send
+
+    def divert(
+        stream: Any, msg_or_type: Any, content: Any = None, parent: Any = None, *a: Any, **k: Any
+    ) -> Any:
+        is_type = isinstance(msg_or_type, str)
+        message = session.msg(msg_or_type, content, parent) if is_type else msg_or_type
+        ours = message["parent_header"].get("msg_id") == request_id and not getattr(_listening, "now", False)
+        kind = message["header"]["msg_type"]
+        # Packing turns bytes and dates into the JSON that a frontend would have got.
+        if ours and take(kind, session.unpack(session.pack(message["content"]))):
+            return message
+        return send(stream, msg_or_type, content, parent, *a, **k)
+
+    _flush()
+    try:
+        session.send = divert
+        yield
+    finally:
+        try:
+            _flush()
+        finally:
+            session.send = send
+
+
+@contextlib.contextmanager
+def _as_inner_cell(shell: Any) -> Iterator[None]:
+    """Refuse input, allow top-level await, and leave the calling cell's own result as it was."""
+    during = [
+        (shell.kernel, "_allow_stdin", False),
+        (shell, "loop_runner", _run_awaiting_cell),
+        (shell, "_last_traceback_during_displayhook", False),
+        (shell.displayhook, "exec_result", None),
+    ]
+    before = [(owner, name, getattr(owner, name, value)) for owner, name, value in during]
+    try:
+        for owner, name, value in during:
+            setattr(owner, name, value)
+        yield
+    finally:
+        for owner, name, value in before:
+            setattr(owner, name, value)
+
+
+@functools.cache
+def _inner_loop() -> asyncio.AbstractEventLoop:
+    """One loop for all cells, so that a connection opened by one works in the next."""
+    return asyncio.new_event_loop()
+
+
+def _run_awaiting_cell(cell: Coroutine[Any, Any, Any]) -> Any:
+    with _kernel_loop_set_aside():
+        loop = _inner_loop()
+        task = loop.create_task(cell)
+        try:
+            return loop.run_until_complete(task)
+        except KeyboardInterrupt as interrupt:
+            task.cancel()
+            result = loop.run_until_complete(task)
+            result.error_in_exec = interrupt
+            return result
+
+
+@contextlib.contextmanager
+def _kernel_loop_set_aside() -> Iterator[None]:
+    """The kernel's loop is stuck in the calling cell. A worker thread would break signals and SQLite."""
+    loop = asyncio._get_running_loop()
+    task = asyncio.current_task(loop) if loop else None
+    if loop and task:
+        asyncio._leave_task(loop, task)
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(loop)
+        if loop and task:
+            asyncio._enter_task(loop, task)

@@ -1,0 +1,230 @@
+"""Folds a cell's iopub messages into nbformat outputs, in bounded memory."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from hdsp_agent.kernel.executors.base import OutputListener
+from hdsp_agent.protocol.evidence import Output
+
+OUTPUT_MESSAGES = {"stream", "display_data", "execute_result", "error", "update_display_data", "clear_output"}
+
+# Each limit applies to the head and to the tail, which are kept while the middle is dropped.
+STREAM_CHARACTERS = 50_000
+OUTPUT_COUNT = 100
+OUTPUT_CHARACTERS = 16_000_000
+
+NOTIFY_INTERVAL = 0.1
+
+
+def _overwrite(line: str) -> str:
+    """What a terminal shows of a line that holds carriage returns."""
+    shown = ""
+    for part in line.split("\r"):
+        shown = part + shown[len(part) :]
+    return shown
+
+
+class _Stream:
+    display_id = None
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._head = ""
+        self._dropped = 0
+        self._tail = ""
+        self._rewritten: str | None = None  # What the last line got since its latest carriage return.
+
+    @property
+    def size(self) -> int:
+        return len(self._head) + len(self._tail)
+
+    def write(self, text: str) -> None:
+        if self._rewritten is None and "\r" not in text:
+            self._tail += text
+        else:
+            self._write_over(text)
+        if len(self._tail) > STREAM_CHARACTERS * (1 if self._head else 2):
+            self._trim()
+
+    def _write_over(self, text: str) -> None:
+        done, newline, last = self._tail.rpartition("\n")
+        resumed = "" if self._rewritten is None else "\r" + self._rewritten
+        lines = (last + resumed + text).split("\n")
+        self._rewritten = lines[-1].rpartition("\r")[2][-STREAM_CHARACTERS:] if "\r" in lines[-1] else None
+        self._tail = done + newline + "\n".join(map(_overwrite, lines))
+
+    def _trim(self) -> None:
+        if not self._head:
+            cut = self._tail.rfind("\n", 0, STREAM_CHARACTERS) + 1 or STREAM_CHARACTERS
+            self._head, self._tail = self._tail[:cut], self._tail[cut:]
+        excess = len(self._tail) - STREAM_CHARACTERS
+        cut = self._tail.find("\n", excess, -1) + 1 or excess
+        self._dropped += cut
+        self._tail = self._tail[cut:]
+
+    @property
+    def output(self) -> Output:
+        notice = f"[... {self._dropped:,} characters left out ...]\n" if self._dropped else ""
+        return {"output_type": "stream", "name": self.name, "text": self._head + notice + self._tail}
+
+
+@dataclass
+class _Rich:
+    output: Output
+    size: int
+    display_id: str | None
+
+
+def _size(content: dict[str, Any]) -> int:
+    return sum(len(str(value)) for value in content.get("data", {}).values())
+
+
+def _display_id(content: dict[str, Any]) -> str | None:
+    return (content.get("transient") or {}).get("display_id")
+
+
+def _bundle(content: dict[str, Any]) -> Output:
+    return {"data": content.get("data") or {}, "metadata": content.get("metadata") or {}}
+
+
+def _rich(kind: str, content: dict[str, Any]) -> _Rich:
+    if kind == "error":
+        fields: Output = {
+            "ename": str(content.get("ename", "")),
+            "evalue": str(content.get("evalue", ""))[:STREAM_CHARACTERS],
+            "traceback": [str(entry)[:STREAM_CHARACTERS] for entry in content.get("traceback") or []],
+        }
+    else:
+        fields = _bundle(content)
+    if kind == "execute_result":
+        fields["execution_count"] = content.get("execution_count")
+    return _Rich({"output_type": kind, **fields}, _size(content), _display_id(content))
+
+
+class OutputFolder:
+    """One cell's outputs. Not thread-safe."""
+
+    def __init__(self) -> None:
+        self._head: list[_Stream | _Rich] = []
+        self._tail: deque[_Stream | _Rich] = deque()
+        self._dropped = 0
+        self._clear_on_next = False
+        self._capturing_widgets: set[str] = set()
+
+    @property
+    def outputs(self) -> list[Output]:
+        """A list that later messages do not alter."""
+        text = f"[... {self._dropped:,} outputs left out ...]\n"
+        notice = [{"output_type": "stream", "name": "stdout", "text": text}] if self._dropped else []
+        return [*(entry.output for entry in self._head), *notice, *(entry.output for entry in self._tail)]
+
+    def add(self, kind: str, content: dict[str, Any]) -> bool:
+        """Take in one message, and say whether it belonged to this cell's outputs."""
+        if kind == "comm_msg":
+            self._note_widget(content)
+        if kind not in OUTPUT_MESSAGES:
+            return False
+        if kind == "update_display_data":
+            return self._update(content)
+        if kind == "clear_output":
+            # Inside an Output widget it is meant for the widget, not for the cell.
+            if not self._capturing_widgets:
+                self._clear(wait=bool(content.get("wait")))
+            return True
+        if self._clear_on_next:
+            self._clear(wait=False)
+        if kind == "stream":
+            self._write(content["name"], content["text"])
+        else:
+            self._update(content)
+            self._append(_rich(kind, content))
+        return True
+
+    def _note_widget(self, content: dict[str, Any]) -> None:
+        data = content.get("data")
+        state = data.get("state") if isinstance(data, dict) else None
+        if isinstance(state, dict) and "msg_id" in state:
+            if state["msg_id"]:
+                self._capturing_widgets.add(content["comm_id"])
+            else:
+                self._capturing_widgets.discard(content["comm_id"])
+
+    def _clear(self, *, wait: bool) -> None:
+        self._clear_on_next = wait
+        if not wait:
+            self._head, self._tail, self._dropped = [], deque(), 0
+
+    def _update(self, content: dict[str, Any]) -> bool:
+        display_id = _display_id(content)
+        if display_id is None:
+            return False
+        shown = [e for e in (*self._head, *self._tail) if isinstance(e, _Rich) and e.display_id == display_id]
+        for entry in shown:
+            entry.output = {**entry.output, **_bundle(content)}
+            entry.size = _size(content)
+        return bool(shown)
+
+    def _write(self, name: str, text: str) -> None:
+        entries = self._tail or self._head
+        last = entries[-1] if entries else None
+        if not (isinstance(last, _Stream) and last.name == name):
+            last = _Stream(name)
+            self._append(last)
+        last.write(text)
+
+    def _append(self, entry: _Stream | _Rich) -> None:
+        head_has_room = len(self._head) < OUTPUT_COUNT and sum(e.size for e in self._head) < OUTPUT_CHARACTERS
+        if head_has_room and not self._tail:
+            self._head.append(entry)
+            return
+        while len(self._tail) >= OUTPUT_COUNT or sum(e.size for e in self._tail) > OUTPUT_CHARACTERS:
+            self._tail.popleft()
+            self._dropped += 1
+        self._tail.append(entry)
+
+
+class LiveOutputs:
+    """Folds messages from any thread, and tells a listener about ten times a second.
+
+    `call_later(seconds, function)` decides where the listener runs. It is never called twice at once.
+    """
+
+    def __init__(self, listener: OutputListener, call_later: Callable[[float, Callable[[], None]], object]):
+        self._listener = listener
+        self._call_later = call_later
+        self._folder = OutputFolder()
+        self._folding = threading.RLock()
+        self._notifying = threading.RLock()
+        self._pending = False
+        self._closed = False
+        self._next_time = 0.0
+
+    def add(self, kind: str, content: dict[str, Any]) -> bool:
+        with self._folding:
+            if self._closed or not self._folder.add(kind, content):
+                return False
+            if not self._pending:
+                self._pending = True
+                self._call_later(max(0, self._next_time - time.monotonic()), self._notify)
+            return True
+
+    def close(self) -> list[Output]:
+        """Deliver the last change now. The listener hears nothing after this."""
+        with self._folding:
+            self._closed = True
+        self._notify()
+        return self._folder.outputs
+
+    def _notify(self) -> None:
+        with self._notifying:
+            with self._folding:
+                if not self._pending:
+                    return
+                self._pending = False
+                self._next_time = time.monotonic() + NOTIFY_INTERVAL
+                outputs = self._folder.outputs
+            self._listener(outputs)

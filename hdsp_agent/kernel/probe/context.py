@@ -1,0 +1,123 @@
+"""What a model is told about the kernel: an overview with each request, and one value in depth on demand."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.metadata
+import importlib.util
+import sys
+import time
+import types
+import uuid
+from typing import Any
+
+from .namespace import is_a, shell, variables
+from .paths import resolve
+from .showing import guarded, shorten
+from .summaries import Brief, mentions, portrait
+from .tables import is_frame
+
+TOKEN = uuid.uuid4().hex
+LIBRARIES = (
+    *("pandas", "polars", "numpy", "scipy", "scikit-learn", "statsmodels", "matplotlib", "seaborn"),
+    *("plotly", "pyarrow", "duckdb", "dask", "pyspark", "torch"),
+)
+INSPECT_BUDGET = 4000
+DESCRIBE_SECONDS = 2.0
+MIN_ENTRY = 60
+
+
+def identity() -> dict[str, str]:
+    return {"token": TOKEN, "executable": sys.executable}
+
+
+def names() -> list[str]:
+    return [name for name in shell().user_ns if isinstance(name, str)]
+
+
+def data_names() -> list[str]:
+    return [name for name, value in variables().items() if not isinstance(value, types.ModuleType)]
+
+
+def missing_modules(names: list[str]) -> list[str]:
+    """Only the top-level package is looked for: looking inside it would import it."""
+    importlib.invalidate_caches()
+    return [name for name in names if not _is_installed(name.partition(".")[0])]
+
+
+def _is_installed(package: str) -> bool:
+    try:
+        return package in sys.modules or importlib.util.find_spec(package) is not None
+    except (ImportError, ValueError):
+        return False
+
+
+def inspect(target: str, share_values: bool) -> str:
+    value = resolve(target)
+    return _entry(target.strip(), value, Brief(share_values, INSPECT_BUDGET, deep=True))
+
+
+def _entry(name: str, value: Any, brief: Brief) -> str:
+    inner = brief._replace(budget=brief.budget - len(name) - 2)
+    text = guarded(functools.partial(portrait, name, value, inner), value, DESCRIBE_SECONDS)
+    return shorten(f"{name}: {text}", brief.budget)
+
+
+def overview(prompt: str, share_values: bool, budget: int) -> str:
+    known = {name: value for name, value in variables().items() if name[:1] != "_" or mentions(prompt, name)}
+    modules = {name: known.pop(name) for name in list(known) if type(known[name]) is types.ModuleType}
+    footer = "\n".join(filter(None, [_last_error(share_values), _imports(modules), _versions()]))
+    footer = shorten(footer, budget // 2 if known else budget)
+    lines = _entries(known, prompt, share_values, budget - len(footer) - 1)
+    return shorten("\n".join([*lines, footer]), budget)
+
+
+def _entries(known: dict[str, Any], prompt: str, share_values: bool, room: int) -> list[str]:
+    def rank(name: str) -> tuple[bool, bool, bool]:
+        value = known[name]
+        is_data = is_a(value, "numpy", "ndarray") or is_a(value, "pandas", "Series")
+        return not mentions(prompt, name), not is_frame(value), not is_data
+
+    newest_first = list(known)[::-1]
+    waiting = sorted(newest_first, key=rank)
+    frames = {name for name in waiting if is_frame(known[name])}
+    deadline = time.monotonic() + DESCRIBE_SECONDS
+    lines: list[str] = []
+    while waiting and room > MIN_ENTRY * min(len(waiting), 2) and time.monotonic() < deadline:
+        name = waiting.pop(0)
+        frames.discard(name)
+        share = (
+            room // 2
+            if frames and not mentions(prompt, name)
+            else room - min(MIN_ENTRY * len(waiting), room // 4)
+        )
+        lines.append(_entry(name, known[name], Brief(share_values, max(share, MIN_ENTRY), prompt=prompt)))
+        room -= len(lines[-1]) + 1
+    if waiting:
+        lines.append(shorten(f"{len(waiting):,} more: {', '.join(waiting[:100])}", room))
+    return lines
+
+
+def _imports(modules: dict[str, Any]) -> str:
+    texts = [
+        name if module.__name__ == name else f"{module.__name__} as {name}"
+        for name, module in modules.items()
+    ]
+    return shorten(f"Imported: {', '.join(texts)}", 150) if texts else ""
+
+
+def _last_error(share_values: bool) -> str:
+    error = getattr(sys, "last_value", None)
+    if error is None:
+        return ""
+    message = guarded(error.__str__, error, 0.5) if share_values else ""
+    return shorten(f"Last error: {type(error).__name__} {' '.join(message[:500].split())}".strip(), 160)
+
+
+def _versions() -> str:
+    found = [f"Python {sys.version_info[0]}.{sys.version_info[1]}"]
+    for library in LIBRARIES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            found.append(f"{library} {'.'.join(str(importlib.metadata.version(library)).split('.')[:2])}")
+    return f"Installed: {', '.join(found)}"

@@ -1,0 +1,38 @@
+"""The functions that the agent calls in the kernel, with JSON in and out."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from . import context, disk, turn
+from .history import HISTORY
+from .paths import ProbeError
+
+OFFERED: tuple[Callable[..., Any], ...] = (
+    turn.reserve,
+    *(
+        context.identity,
+        context.names,
+        context.data_names,
+        context.missing_modules,
+        context.overview,
+        context.inspect,
+    ),
+    *(HISTORY.before_step, HISTORY.after_step, HISTORY.restore),
+    *(HISTORY.conflicts, HISTORY.drifted, HISTORY.mark),
+    *(disk.scan, disk.listing, disk.covered_by, disk.download, disk.upload, disk.remove),
+)
+FUNCTIONS = {function.__name__: function for function in OFFERED}
+
+
+def answer(request: str) -> str:
+    call = json.loads(request)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return json.dumps({"result": FUNCTIONS[call["function"]](**call["arguments"])})
+    except ProbeError as problem:
+        return json.dumps({"problem": problem.args})

@@ -1,0 +1,119 @@
+"""Looks at a kernel's variables, checks a step, and undoes it. The work is done by `remote`."""
+
+import asyncio
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field
+
+from hdsp_agent.kernel import probe_rpc
+from hdsp_agent.kernel.executors.base import Executor
+from hdsp_agent.protocol.base import Data
+from hdsp_agent.protocol.evidence import CheckResult, DataChange, Restoration
+
+MAX_SNAPSHOTS = 200
+MAX_SNAPSHOT_BYTES = 2 * 1024**3
+
+
+class KernelIdentity(Data):
+    token: str = ""
+    """Differs after a restart."""
+    executable: str = ""
+
+
+class Readiness(Data):
+    kernel: str = ""
+    """The token of this life of the kernel."""
+    drifted: list[str] = Field(default_factory=list)
+
+
+class StepEvidence(Data):
+    checks: list[CheckResult] = Field(default_factory=list)
+    data_changes: list[DataChange] = Field(default_factory=list)
+
+
+class ProbeClient:
+    """Holds no state: snapshots live in the kernel, so a later probe can undo an earlier one's steps.
+
+    Every method may raise `KernelLost`. Nothing is sent to a kernel that is not Python.
+    """
+
+    def __init__(
+        self, executor: Executor, *, max_snapshots: int = MAX_SNAPSHOTS, max_bytes: int = MAX_SNAPSHOT_BYTES
+    ) -> None:
+        self._executor = executor
+        self._limits = {"max_snapshots": max_snapshots, "max_bytes": max_bytes}
+
+    @property
+    def available(self) -> bool:
+        return self._executor.language == "python"
+
+    async def identity(self) -> KernelIdentity:
+        return KernelIdentity.model_validate(await self._call("identity", {}))
+
+    async def names(self) -> set[str]:
+        """Every name in the user's namespace, IPython's own included. Python's builtins are not."""
+        return set(await self._call("names", []))
+
+    async def data_names(self) -> list[str]:
+        """The user's own variables, without modules."""
+        return list(await self._call("data_names", []))
+
+    async def overview(self, prompt: str, *, share_values: bool, budget: int = 1500) -> str:
+        """The variables that matter, the last error and library versions, in `budget` characters."""
+        return str(await self._call("overview", "", prompt=prompt, share_values=share_values, budget=budget))
+
+    async def inspect(self, target: str, *, share_values: bool) -> str:
+        """Describe a variable or a path such as `d["k"][0].col`, which is parsed and never evaluated."""
+        return str(await self._call("inspect", "", target=target, share_values=share_values))
+
+    async def missing_modules(self, names: list[str]) -> list[str]:
+        return list(await self._call("missing_modules", [], names=names))
+
+    async def before_step(
+        self, key: str, code: str, *, kernel: str = "", relies_on: Sequence[str] = ()
+    ) -> Readiness:
+        """Take a snapshot, unless the kernel's token is not `kernel` or one of `relies_on` has drifted.
+
+        The step is the executor's next cell, whatever the user runs around it.
+        """
+        if not self.available:
+            return Readiness()
+        evaluate = functools.partial(self._executor.evaluate, before_cell=True)
+        arguments = {"key": key, "code": code, "kernel": kernel, "relies_on": relies_on, **self._limits}
+        return Readiness.model_validate(await probe_rpc.call(evaluate, "before_step", **arguments))
+
+    async def after_step(
+        self, key: str, expressions: list[str], *, share_values: bool = True
+    ) -> StepEvidence:
+        """Without `share_values`, a failed check's detail holds types in place of values."""
+        reason = self._unavailable("run this check")
+        unchecked = [{"label": f"assert {text}", "passed": False, "detail": reason} for text in expressions]
+        arguments = {"key": key, "expressions": expressions, "share_values": share_values}
+        return StepEvidence.model_validate(await self._call("after_step", {"checks": unchecked}, **arguments))
+
+    async def restore(self, keys: list[str]) -> Restoration:
+        """Undo these steps, newest first, and forget them. Ask `conflicts` first: this overwrites."""
+        refusal = {"not_restored": {"variables": self._unavailable("restore variables")}} if keys else {}
+        # Half an undo is worse than a late one, so cancelling does not interrupt it.
+        return Restoration.model_validate(await asyncio.shield(self._call("restore", refusal, keys=keys)))
+
+    async def conflicts(self, keys: list[str]) -> list[str]:
+        """Variables that these steps changed, and that something else has changed since."""
+        return list(await self._call("conflicts", [], keys=keys))
+
+    async def drifted(self, names: list[str]) -> list[str]:
+        """Those rebound, changed or deleted since a step last used them, or since `restore` or `mark`."""
+        return list(await self._call("drifted", [], names=names))
+
+    async def mark(self, names: list[str]) -> None:
+        await self._call("mark", None, names=names)
+
+    def _unavailable(self, action: str) -> str:
+        return f"The agent can {action} only in a Python kernel, and this one runs {self._executor.language}."
+
+    async def _call(self, function: str, otherwise: Any, **arguments: Any) -> Any:
+        if not self.available:
+            return otherwise
+        return await probe_rpc.call(self._executor.evaluate, function, **arguments)

@@ -1,0 +1,69 @@
+"""Sends the `remote` package to a kernel as source, and calls its functions there."""
+
+import functools
+import hashlib
+import json
+from collections.abc import Awaitable, Callable
+from importlib import resources
+from typing import Any
+
+from hdsp_agent.protocol.base import AgentError
+
+Evaluate = Callable[[str], Awaitable[str]]
+
+# Runs in the kernel. The package lives in sys.modules alone, so the user's namespace gains no name.
+INSTALLER = """
+import importlib, importlib.util, sys
+
+class Importer:
+    def find_spec(self, name, path=None, target=None):
+        if name in sources:
+            return importlib.util.spec_from_loader(name, self, is_package="." not in name)
+
+    def create_module(self, spec):
+        return None
+
+    def exec_module(self, module):
+        exec(compile(sources[module.__name__], "<" + module.__name__ + ">", "exec"), vars(module))
+
+importer = Importer()
+sys.meta_path.insert(0, importer)
+try:
+    importlib.import_module(entry)
+finally:
+    sys.meta_path.remove(importer)
+"""
+
+
+@functools.cache
+def _package() -> tuple[str, dict[str, str]]:
+    """The entry module's name and each module's source. The name changes with the code."""
+    files = sorted(resources.files("hdsp_agent.kernel.probe").iterdir(), key=lambda file: file.name)
+    texts = {file.name[:-3]: file.read_text(encoding="utf-8") for file in files if file.name.endswith(".py")}
+    name = "_hdsp_probe_" + hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:12]
+    return f"{name}.entry", {f"{name}.{stem}".removesuffix(".__init__"): text for stem, text in texts.items()}
+
+
+def call_expression(function: str, **arguments: Any) -> str:
+    """An expression that yields the function's reply, or "" where the package is not installed."""
+    request = json.dumps({"function": function, "arguments": arguments})
+    module = f"__import__('sys').modules.get({_package()[0]!r})"
+    return f"(lambda entry: entry.answer({request!r}) if entry else '')({module})"
+
+
+def read_reply(reply: str) -> Any:
+    answer = json.loads(reply)
+    if "problem" in answer:
+        raise AgentError(*answer["problem"])
+    return answer["result"]
+
+
+async def call(evaluate: Evaluate, function: str, **arguments: Any) -> Any:
+    """Call a function that `remote.entry` lists. Arguments and result are JSON."""
+    expression = call_expression(function, **arguments)
+    reply = await evaluate(expression)
+    if not reply:
+        entry, sources = _package()
+        scope = {"entry": entry, "sources": sources}
+        reply = await evaluate(f"__import__('builtins').exec({INSTALLER!r}, {scope!r}) or {expression}")
+    return read_reply(reply)

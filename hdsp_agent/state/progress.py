@@ -1,0 +1,156 @@
+"""How far each action, step and model thread of a run has come."""
+
+from dataclasses import dataclass, field
+
+from hdsp_agent.protocol.events import ActionFinished, ActionStarted, StepFinished, ThreadOpened
+from hdsp_agent.protocol.evidence import CheckResult, FileChange
+from hdsp_agent.protocol.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage
+from hdsp_agent.protocol.status import StepStatus
+from hdsp_agent.protocol.text import one_line
+
+LONG_SECONDS = 60
+
+
+@dataclass
+class ActionRecord:
+    """One act on the user's world: a cell, an edit or a command."""
+
+    start: ActionStarted
+    end: ActionFinished | None = None
+    kernel: str = ""
+    """The life of the kernel that holds its snapshot. A rebuild moves it on."""
+    undone: bool = False
+    accepted: bool = False
+
+    @property
+    def id(self) -> int:
+        return self.start.action
+
+    @property
+    def succeeded(self) -> bool:
+        return self.end is not None and self.end.status == "ok"
+
+    @property
+    def failed(self) -> bool:
+        return self.end is not None and self.end.status != "ok"
+
+    @property
+    def fault(self) -> str:
+        """Is the same for the same error, whatever the code."""
+        return one_line(self.end.error, 200) if self.end else ""
+
+    @property
+    def took_long(self) -> bool:
+        """Such a cell is neither thrown away nor run again unasked."""
+        return self.start.kind == "cell" and self.end is not None and self.end.seconds > LONG_SECONDS
+
+    @property
+    def runs_code(self) -> bool:
+        return self.start.kind in ("cell", "command")
+
+    @property
+    def file_changes(self) -> list[FileChange]:
+        return self.end.file_changes if self.end else []
+
+
+@dataclass
+class StepProgress:
+    id: str
+    actions: list[ActionRecord] = field(default_factory=list)
+    finish: StepFinished | None = None
+    due: bool = True
+    """The step's own code is to run next, rather than a model."""
+    round: int = 0
+    """Grows when the step starts afresh, which gives it a new model thread."""
+    retries: int = 0
+    unproved: list[CheckResult] = field(default_factory=list)
+    undone: bool = False
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def standing(self) -> list[ActionRecord]:
+        """The actions whose effects are still there."""
+        return [action for action in self.actions if not action.undone]
+
+    @property
+    def failures(self) -> list[ActionRecord]:
+        return [action for action in self.actions if action.failed and action.start.kind != "install"]
+
+    @property
+    def is_failing(self) -> bool:
+        """Something failed, and neither code nor an action of its own kind has gone well since."""
+        return bool(self.failures) and not any(
+            action.runs_code or action.start.kind == self.failures[-1].start.kind
+            for action in self.since_failure
+        )
+
+    @property
+    def since_failure(self) -> list[ActionRecord]:
+        """What has gone well since the latest failure."""
+        latest = self.failures[-1].id if self.failures else 0
+        return [a for a in self.actions if a.succeeded and a.id > latest and a.start.kind != "install"]
+
+    @property
+    def final(self) -> ActionRecord | None:
+        """The action that stands for the step: its cell or its command."""
+        return next((a for a in reversed(self.actions) if a.succeeded and a.runs_code), None)
+
+    @property
+    def is_done(self) -> bool:
+        return self.finish is not None and self.finish.status in ("verified", "unverified")
+
+    @property
+    def status(self) -> StepStatus:
+        if self.undone:
+            return "skipped"
+        if self.finish:
+            return self.finish.status
+        return "failed" if (self.failures or self.unproved) and not self.due else "pending"
+
+    @property
+    def checks(self) -> list[CheckResult]:
+        """The latest verdicts."""
+        if self.finish and self.is_done:
+            return self.finish.checks
+        latest = self.failures[-1].end if self.failures and self.status == "failed" else None
+        return self.unproved or (latest.checks if latest else [])
+
+    @property
+    def file_changes(self) -> list[FileChange]:
+        return [change for action in self.standing for change in action.file_changes]
+
+    def start_afresh(self) -> None:
+        self.finish, self.due, self.retries, self.unproved = None, True, 0, []
+        self.round += 1
+
+
+@dataclass
+class Thread:
+    opened: ThreadOpened
+    messages: list[Message] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    """The errors since the last progress, or since a person last spoke."""
+    marks: set[str] = field(default_factory=set)
+    turn: int = 0
+    """The event that added the model's latest turn. Providers' own call ids may repeat."""
+    input_tokens: int = 0
+    """Of the latest request, as the provider counted them."""
+
+    @property
+    def name(self) -> str:
+        return self.opened.thread
+
+    def last_turn(self) -> tuple[list[ToolCall], list[ToolResult]]:
+        """The latest calls, and those of their results that are in."""
+        results: list[ToolResult] = []
+        for message in reversed(self.messages):
+            if isinstance(message, AssistantMessage):
+                return message.calls, results[::-1]
+            if isinstance(message, ToolResult):
+                results.append(message)
+        return [], []
+
+    @property
+    def open_calls(self) -> list[ToolCall]:
+        calls, results = self.last_turn()
+        return calls[len(results) :]

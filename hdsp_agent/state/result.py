@@ -1,0 +1,147 @@
+"""A run's ending and its result, worked out from what happened."""
+
+import re
+
+from hdsp_agent.editing import unified_diff
+from hdsp_agent.plans import plan_to_markdown, step_label
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.events import RunEnded
+from hdsp_agent.protocol.status import PauseReason, Repair, RunResult, Status, StepResult
+from hdsp_agent.protocol.text import count
+from hdsp_agent.state.run_state import RunState
+
+_WHEN_PAUSED: dict[PauseReason, Status] = {
+    "limit": "limit_reached",
+    "model": "failed",
+    "step_failed": "failed",
+}
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall(r"`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def failures(state: RunState) -> list[str]:
+    lines = []
+    for step in state.shown_steps():
+        progress = state.steps[step.id]
+        if progress.status == "failed":
+            unmet = [f"Check failed: {check.label}" for check in progress.unproved if not check.passed]
+            lines.append(f"Step {step.id} failed. {unmet[0] if unmet else progress.failures[-1].fault}")
+    return lines
+
+
+def _last_output(state: RunState) -> str:
+    done = [action for action in state.standing() if action.succeeded and action.runs_code and action.end]
+    output = done[-1].end.output.strip() if done and done[-1].end else ""
+    return fenced(output) if output else f"Ran {count(len(state.done_steps), 'step')}."
+
+
+def _verification(state: RunState) -> str:
+    steps = [state.steps[step.id] for step in state.shown_steps()]
+    checks = sum(len(step.checks) for step in steps if step.status == "verified")
+    unverified = [step_label(step.id) for step in steps if step.status == "unverified"]
+    parts = [f"{count(checks, 'check')} passed." if checks else ""]
+    if unverified:
+        parts.append(f"No check proves {', '.join(unverified[:10])}: read its code and output.")
+    if any(action.start.kind == "cell" for action in state.standing()):
+        parts.append("Restart the kernel and run all cells to reproduce it.")
+    return " ".join(filter(None, parts))
+
+
+def _healed(state: RunState) -> list[str]:
+    """What a model changed to get a replay through. Nobody watched, so the summary must show it."""
+    parts = []
+    for step in state.done_steps if state.start.heal else []:
+        progress = state.steps[step.id]
+        mends = [a for a in progress.standing if a.start.call_id and a.succeeded and a.end]
+        diffs = [
+            (action.end and action.end.diff)
+            or unified_diff(f"{step.code or step.command or ''}\n", f"{action.start.code}\n", step.id)
+            for action in mends
+        ]
+        if any(diffs):
+            parts += [f"Healed step {step.id}:", *(fenced(diff, "diff") for diff in diffs if diff)]
+    return parts
+
+
+def ending(state: RunState, summary: str, verification: str = "") -> RunEnded:
+    """A model's words can be the summary, but the status is the steps'."""
+    if failed := failures(state):
+        said = f"The model says: {summary}" if summary else ""
+        return RunEnded(status="failed", summary="\n\n".join(filter(None, [*failed, said])))
+    return RunEnded(
+        status="completed",
+        summary="\n\n".join([summary or _last_output(state), *_healed(state)]),
+        verification=" ".join(filter(None, [verification, _verification(state)])),
+    )
+
+
+def status_of(state: RunState) -> Status | None:
+    """None while the run is at work."""
+    if state.end:
+        return state.end.status
+    if state.pause:
+        return _WHEN_PAUSED.get(state.pause.reason, "paused")
+    if state.current == "clarifying":
+        return "awaiting_answer"
+    return "awaiting_approval" if state.current == "awaiting_approval" else None
+
+
+def _summary(state: RunState) -> str:
+    if state.end:
+        return state.end.summary
+    if state.pause:
+        return "\n".join(filter(None, [state.pause.title, state.pause.detail, state.pause.code]))
+    if state.current == "clarifying":
+        return "\n".join(question.question for question in state.questions)
+    return (
+        f"A plan awaits approval: {state.plan.goal}" if state.plan and not state.approval else "Not finished."
+    )
+
+
+def repairs(state: RunState, step_id: str) -> list[Repair]:
+    progress = state.steps[step_id]
+    mend = progress.final or next(reversed(progress.since_failure), None) if progress.is_done else None
+    return [
+        Repair(
+            step_id=step_id, code=action.start.code, error=action.end.error, repair=mend and mend.start.code
+        )
+        for action in progress.failures
+        if action.end
+    ]
+
+
+def step_result(state: RunState, step_id: str) -> StepResult:
+    progress = state.steps[step_id]
+    changes = [change for action in progress.standing if action.end for change in action.end.data_changes]
+    return StepResult(id=step_id, status=progress.status, checks=progress.checks, data_changes=changes)
+
+
+def plan_markdown(state: RunState) -> str:
+    if state.proposal is None:
+        raise AgentError("not_found", f"Run {state.id} has no plan.")
+    finished = [step.id for step in state.done_steps]
+    return plan_to_markdown(state.proposal.plan, state.proposal.review, finished)
+
+
+def result_of(state: RunState) -> RunResult:
+    fates = state.file_fates()
+    commands = [a.start.code for a in state.actions.values() if a.start.kind in ("command", "install")]
+    return RunResult(
+        run_id=state.id,
+        status=status_of(state) or "paused",
+        summary=_summary(state),
+        verification=state.end.verification if state.end else "",
+        notebook=state.notebook,
+        iterations=state.budget.usage.requests,
+        compute_backend=state.start.device,
+        steps=[step_result(state, step.id) for step in state.shown_steps()],
+        files_created=[path for path, fate in fates.items() if fate == "created"],
+        files_modified=[path for path, fate in fates.items() if fate == "modified"],
+        files_deleted=[path for path, fate in fates.items() if fate == "deleted"],
+        commands_run=commands,
+        repair_trace=[repair for step_id in state.steps for repair in repairs(state, step_id)],
+        usage=state.budget.usage,
+    )

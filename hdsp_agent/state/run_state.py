@@ -1,0 +1,145 @@
+"""All that is known about a run. It is folded from the run's events, and nothing else changes it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from hdsp_agent.protocol.cells import CellChange
+from hdsp_agent.protocol.commands import RunRequest
+from hdsp_agent.protocol.events import Approved, PlanProposed, RunEnded, RunStarted
+from hdsp_agent.protocol.messages import Usage
+from hdsp_agent.protocol.plan import Plan, Step
+from hdsp_agent.protocol.review import HazardKind
+from hdsp_agent.protocol.status import Pause, Question, State
+from hdsp_agent.protocol.view import Entry
+from hdsp_agent.state.progress import ActionRecord, StepProgress, Thread
+
+
+@dataclass
+class Budget:
+    """What the run has used, and what a person has granted beyond the settings."""
+
+    usage: Usage = field(default_factory=Usage)
+    known_cost: float = 0
+    last_cost: float = 0
+    seconds: float = 0
+    planning_requests: int = 0
+    granted_until: dict[str, int] = field(default_factory=dict)
+    """By setting: that limit does not apply until this many requests have been made."""
+
+
+@dataclass
+class Permits:
+    granted: set[str] = field(default_factory=set)
+    declined: set[str] = field(default_factory=set)
+    kinds: set[HazardKind] = field(default_factory=set)
+    destructive_calls: set[str] = field(default_factory=set)
+
+
+@dataclass
+class RunState:
+    start: RunStarted
+    current: State
+    last_working: State
+    notebook: str
+    seq: int = 1
+    wait_id: int = 0
+    """Numbers each wait for a person. The API calls it `gate`."""
+    entries: list[Entry] = field(default_factory=list)
+    outcomes: list[Entry] = field(default_factory=list)
+    threads: dict[str, Thread] = field(default_factory=dict)
+    decisions: list[str] = field(default_factory=list)
+    """What the user has said since the prompt."""
+    unheard: list[str] = field(default_factory=list)
+    """What the next model request must be told."""
+    questions: list[Question] = field(default_factory=list)
+    answers: dict[int, str] = field(default_factory=dict)
+    gate_question: str = ""
+    proposal: PlanProposed | None = None
+    plan_version: int = 0
+    order: list[Step] = field(default_factory=list)
+    dependencies: dict[str, list[str]] = field(default_factory=dict)
+    edited_plan: Plan | None = None
+    """From the user, and not yet through the gate's checks."""
+    user_edited: bool = False
+    approval: Approved | None = None
+    replans: int = 0
+    replan_reason: str = ""
+    replan_wanted: str = ""
+    settled_at_approval: frozenset[str] = frozenset()
+    steps: dict[str, StepProgress] = field(default_factory=dict)
+    actions: dict[int, ActionRecord] = field(default_factory=dict)
+    failure: ActionRecord | None = None
+    """The failed action whose remedy is still to be chosen."""
+    kernel: str = ""
+    rebuild_wanted: bool = False
+    pause: Pause | None = None
+    permits: Permits = field(default_factory=Permits)
+    budget: Budget = field(default_factory=Budget)
+    unsaved: list[tuple[int, CellChange]] = field(default_factory=list)
+    prompt_source: str = ""
+    """The text of the `%agent` cell, as the run last left it."""
+    end: RunEnded | None = None
+
+    @property
+    def id(self) -> str:
+        return self.start.run_id
+
+    @property
+    def request(self) -> RunRequest:
+        return self.start.request
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.proposal.plan if self.proposal else None
+
+    @property
+    def done_steps(self) -> list[Step]:
+        return [step for step in self.order if self.steps[step.id].is_done]
+
+    def open_steps(self) -> Iterator[Step]:
+        return (step for step in self.order if self.steps[step.id].finish is None)
+
+    def shown_steps(self) -> list[Step]:
+        """The plan's steps or, in fast mode, one for each thing that the model did."""
+        if self.plan:
+            return self.plan.steps
+        return [Step(id=name, description="", depends_on=[]) for name in self.steps]
+
+    def current_step(self) -> Step | None:
+        """The step that actions now count for. In fast mode there is always one more."""
+        if self.plan:
+            return next(self.open_steps(), None)
+        name = next(
+            (step.id for step in self.steps.values() if step.finish is None), str(len(self.steps) + 1)
+        )
+        return Step(id=name, description="", depends_on=[])
+
+    def step_permit(self, step_id: str) -> str:
+        """What lets a step run when the plan is approved step by step."""
+        return f"step:{self.plan_version}:{step_id}"
+
+    def progress(self, step_id: str) -> StepProgress:
+        return self.steps.get(step_id) or StepProgress(step_id)
+
+    def with_dependents(self, step_id: str) -> list[str]:
+        found = {step_id: None}
+        for step in self.order:
+            if any(needed in found for needed in self.dependencies[step.id]):
+                found[step.id] = None
+        return list(found)
+
+    def standing(self) -> list[ActionRecord]:
+        return [action for action in self.actions.values() if not action.undone]
+
+    def file_fates(self) -> dict[str, str]:
+        """Whether each file now counts as created, modified or deleted, over the whole run."""
+        fates: dict[str, str] = {}
+        for change in (change for action in self.standing() for change in action.file_changes):
+            earlier = fates.get(change.path)
+            if earlier == "created" and change.kind == "deleted":
+                del fates[change.path]
+            elif earlier == "deleted":
+                fates[change.path] = "modified"
+            elif earlier != "created":
+                fates[change.path] = change.kind
+        return fates

@@ -1,0 +1,117 @@
+import json
+from datetime import date, datetime
+from decimal import Decimal
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from hdsp_agent.data.tables import json_shapes, profile_file
+from tests.data.tables.reading import noted, read, values
+
+RECORDS = [
+    {"zip": "01067", "share": 0.3, "date": "31/01/2026", "sent_at": 1769817600},
+    {"zip": "80331", "share": None, "date": "01/02/2026", "sent_at": 1769904000},
+]
+FRAME = pd.DataFrame(RECORDS)
+SHAPES = {
+    "array": json.dumps(RECORDS, indent=2),
+    "array with a BOM": "\ufeff" + json.dumps(RECORDS),
+    "lines": "\r\n\r\n".join(map(json.dumps, RECORDS)),
+    "wrapped": json.dumps({"count": 2, "data": RECORDS}),
+    "wrapped twice": json.dumps({"result": {"errors": [{"a": 1}], "items": RECORDS}}, indent=1),
+    "lists": json.dumps({key: [record[key] for record in RECORDS] for key in RECORDS[0]}),
+    **{orient: FRAME.to_json(orient=orient) for orient in ("columns", "index", "split")},
+    "table": FRAME.to_json(orient="table", index=False),
+}
+
+
+@pytest.mark.parametrize("text", SHAPES.values(), ids=SHAPES)
+def test_records_are_found_in_any_usual_shape_and_keep_their_values(save, text):
+    _, frame = read(save(text, "a.json"))
+    assert {name: values(frame[name]) for name in frame} == {
+        "zip": ["01067", "80331"],
+        "share": [0.3, None],
+        "date": [pd.Timestamp("2026-01-31"), pd.Timestamp("2026-02-01")],
+        "sent_at": [1769817600, 1769904000],
+    }
+
+
+def test_plain_json_is_read_plainly(save):
+    assert (
+        profile_file(save('[{"a": 1, "b": "x"}]', "a.json"), "a.json").read_with == "pd.read_json('a.json')"
+    )
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_inner_objects_are_spread_into_columns(save, name):
+    records = [
+        {"user": {"id": 1, "home": {"zip": "007"}}, "tags": ["a"], "n": 1},
+        {"user": None, "n": 2, "x": True},
+    ]
+    text = json.dumps(records) if name == "a.json" else "\n".join(map(json.dumps, records))
+    profile, frame = read(save(text, name))
+    assert values(frame["user.home.zip"]) == ["007", None]
+    assert {column.name: column.type for column in profile.columns}["tags"] == "nested"
+
+
+@pytest.mark.parametrize(
+    ("value", "shape"),
+    [
+        ([], (0, 0)),
+        ([1, 2, 3], (3, 1)),
+        ([[1, "007"], [2, "008"]], (2, 2)),
+        ([["a", "5%"], ["b", "6%"]], (2, 2)),
+        ({"a": 1, "b": {"c": "x"}}, (1, 2)),
+        ([{"1": 1.0, "2": True}, {"1": 2.0, "2": None}], (2, 2)),
+        ([{"a": 1}, {"a": "x"}, {"a": True}, {"a": "n/a"}], (4, 1)),
+        ([{"a": 1}, {"a": "2"}, {"a": None}], (3, 1)),
+        ([{"date": 20260131}, {"date": 20260201}], (2, 1)),
+        ([{"date": "2026-01-31"}, {"date": None}], (2, 1)),
+        ([{"created_at": "2026-01-31T08:00:00Z"}, {"created_at": "2026-02-01T08:00:00Z"}], (2, 1)),
+        ([{"date": 46053}, {"date": None}], (2, 1)),
+        ([{"a": ""}, {"a": None}], (2, 1)),
+        ([{"a": 1.5}, {"a": float("nan")}], (2, 1)),
+        ([{"a": 2**62}, {"a": None}], (2, 1)),
+    ],
+)
+def test_the_profile_of_odd_json_matches_the_frame(save, value, shape):
+    assert read(save(json.dumps(value), "a.json"))[1].shape == shape
+
+
+def test_an_array_is_read_piece_by_piece(save, monkeypatch):
+    monkeypatch.setattr(json_shapes, "CHUNK", 7)
+    assert read(save(json.dumps(RECORDS * 20, indent=1), "a.json"))[0].rows == 40
+
+
+def test_parquet_gives_types_and_nulls_across_row_groups(tmp_path):
+    table = pa.table(
+        {
+            "inner": [{"a": 1, "b": [1]}, {"a": 2, "b": []}, {"a": 3, "b": [2]}],
+            "n": [1, None, 3],
+            "small": pa.array([1, 2, 3], pa.int8()),
+            "zip": ["007", None, None],
+            "day": [date(2026, 1, 31)] * 3,
+            "at": pa.array([datetime(2026, 1, 31, 8)] * 3, pa.timestamp("ns")),
+            "price": [Decimal("1.50")] * 3,
+            "paid": [True, False, True],
+            "nothing": [None] * 3,
+        }
+    )
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=2)
+    profile, _ = read(tmp_path / "a.parquet")
+    types = "nested float integer text date datetime other boolean empty"
+    assert [column.type for column in profile.columns] == types.split()
+    assert profile.columns[3].values == ["007"]
+
+
+def test_a_saved_index_is_no_column(tmp_path):
+    FRAME.set_index("zip").to_parquet(tmp_path / "a.parquet")
+    assert noted(read(tmp_path / "a.parquet")[0], "'zip'", "index")
+
+
+def test_parquet_from_another_writer_and_without_statistics(tmp_path):
+    pl.DataFrame({"a": [1, 2], "b": ["x", "y"]}).write_parquet(tmp_path / "a.parquet", statistics=False)
+    assert noted(read(tmp_path / "a.parquet")[0], "does not say how many")
