@@ -1,4 +1,4 @@
-"""Running code in a Jupyter kernel, and the probe that looks at its variables.
+"""Running code in a Jupyter kernel, and the probe that inspects its variables.
 
 Imports only `protocol`.
 """

@@ -21,8 +21,8 @@ class BlockingProbeClient:
         self._loop = asyncio.get_running_loop()
         self._deadline = math.inf
 
-    def hurry(self) -> None:
-        """The run is stopping. A thread cannot be cancelled, so it must give up on a busy kernel itself."""
+    def start_stop_timer(self) -> None:
+        """The run is stopping. A thread cannot be cancelled, so its calls time out on a busy kernel."""
         self._deadline = min(self._deadline, time.monotonic() + STOP_SECONDS)
 
     def call(self, function: str, **arguments: Any) -> Any:

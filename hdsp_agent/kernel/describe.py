@@ -1,4 +1,4 @@
-"""A cell's outputs as a check or a model reads them."""
+"""Converts a cell's outputs to text and images, for checks and for the model."""
 
 import base64
 import io
@@ -65,7 +65,7 @@ def _scaled(encoded: str) -> Image | None:
             picture = original.convert("RGBA")
     except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError):
         return None
-    # Black text on a transparent ground is invisible to a model that fills it with black.
+    # Black text on a transparent background is invisible to a model that fills it with black.
     page = PIL.Image.new("RGB", picture.size, "white")
     page.paste(picture, mask=picture)
     buffer = io.BytesIO()
@@ -155,7 +155,7 @@ def _traceback(output: Output) -> str:
         entry = f"{heading}\n    {failing[2].strip()}" if failing else frame
         if entry not in lines:
             lines.append(entry)
-    if lines and f"\n{output.get('ename')}:" in lines[-1]:  # A syntax error comes as one piece.
+    if lines and f"\n{output.get('ename')}:" in lines[-1]:  # A syntax error is one traceback entry.
         return "\n".join(lines)
     return "\n".join([*lines, _text(output)])
 

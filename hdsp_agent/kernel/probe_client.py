@@ -1,4 +1,4 @@
-"""Looks at a kernel's variables, checks a step, and undoes it. The work is done by `remote`."""
+"""Inspects a kernel's variables, checks a step, and undoes it, by calling the `probe` package there."""
 
 import asyncio
 import functools
@@ -24,7 +24,7 @@ class KernelIdentity(Data):
 
 class Readiness(Data):
     kernel: str = ""
-    """The token of this life of the kernel."""
+    """The kernel's token, which differs after a restart."""
     drifted: list[str] = Field(default_factory=list)
 
 
@@ -34,7 +34,7 @@ class StepEvidence(Data):
 
 
 class ProbeClient:
-    """Holds no state: snapshots live in the kernel, so a later probe can undo an earlier one's steps.
+    """Holds no state: snapshots live in the kernel, so a later client can undo an earlier one's steps.
 
     Every method may raise `KernelLost`. Nothing is sent to a kernel that is not Python.
     """
@@ -96,7 +96,7 @@ class ProbeClient:
     async def restore(self, keys: list[str]) -> Restoration:
         """Undo these steps, newest first, and forget them. Ask `conflicts` first: this overwrites."""
         refusal = {"not_restored": {"variables": self._unavailable("restore variables")}} if keys else {}
-        # Half an undo is worse than a late one, so cancelling does not interrupt it.
+        # A partial undo would leave the variables inconsistent, so cancelling does not interrupt it.
         return Restoration.model_validate(await asyncio.shield(self._call("restore", refusal, keys=keys)))
 
     async def conflicts(self, keys: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Sends the `remote` package to a kernel as source, and calls its functions there."""
+"""Sends the `probe` package to a kernel as source, and calls its functions there."""
 
 import functools
 import hashlib
@@ -59,7 +59,7 @@ def read_reply(reply: str) -> Any:
 
 
 async def call(evaluate: Evaluate, function: str, **arguments: Any) -> Any:
-    """Call a function that `remote.entry` lists. Arguments and result are JSON."""
+    """Call a function that `probe.entry` lists. Arguments and result are JSON."""
     expression = call_expression(function, **arguments)
     reply = await evaluate(expression)
     if not reply:

@@ -99,12 +99,12 @@ class HostedRun:
             self.runner.start()
 
     async def halt(self) -> None:
-        self._blocking_probe.hurry()
+        self._blocking_probe.start_stop_timer()
         await self.runner.halt()
 
     async def submit(self, command: Command) -> None:
         if command.action == "stop":
-            self._blocking_probe.hurry()
+            self._blocking_probe.start_stop_timer()
         async with self._preparing:
             if not self.view().busy:
                 await self.runner.rested()  # it is only saving

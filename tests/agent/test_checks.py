@@ -62,7 +62,7 @@ async def test_a_step_costs_the_kernel_one_request_before_its_cell_and_one_after
 
     monkeypatch.setattr(Connection, "send", note)
     # However slow this machine is, a kernel that nobody else uses is not asked whether it is idle.
-    monkeypatch.setattr("hdsp_agent.kernel.executors.line.STILL_IDLE_SECONDS", 600)
+    monkeypatch.setattr("hdsp_agent.kernel.executors.connector.STILL_IDLE_SECONDS", 600)
     model.script(plan(step("a", "x = 1", "x == 1"), step("b", "y = x + 1", "y == 2")), done())
     await agent.ask()
     sent.clear()

@@ -4,7 +4,7 @@ import nbformat
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hdsp_agent.kernel.executors.outputs import LiveOutputs, OutputFolder
+from hdsp_agent.kernel.executors.outputs import LiveOutputs, OutputCollector
 from tests.kernel.support import eventually
 
 
@@ -17,7 +17,7 @@ def display(text, display_id=None, kind="display_data"):
 
 
 def fold(*messages):
-    folder = OutputFolder()
+    folder = OutputCollector()
     for message in messages:
         folder.add(*message)
     for output in folder.outputs:
@@ -54,7 +54,7 @@ def test_a_clear_inside_an_output_widget_spares_the_cell():
 
 
 def test_an_update_replaces_its_display_and_leaves_earlier_lists_alone():
-    folder = OutputFolder()
+    folder = OutputCollector()
     folder.add(*display("one", "id"))
     earlier = folder.outputs
     assert folder.add(*display("two", "id", "update_display_data"))

@@ -1,4 +1,4 @@
-"""Stands in where a run is stopped or undone and has no kernel any more."""
+"""The executor of a run that is stopped or undone after its kernel has gone."""
 
 from hdsp_agent.kernel.executors.base import KernelLost, OutputListener
 from hdsp_agent.protocol.evidence import Execution

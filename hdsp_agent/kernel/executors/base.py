@@ -1,4 +1,4 @@
-"""The seam between the agent and a kernel, which it borrows and never shuts down."""
+"""The interface between the agent and a kernel. An executor never shuts the kernel down."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -24,8 +24,8 @@ class Executor(Protocol):
         """Run a cell. Cancelling the task interrupts this cell, and never one of the user's."""
 
     async def evaluate(self, expression: str, *, before_cell: bool = False) -> str:
-        """Evaluate our own Python expression, which yields a string, and leave no trace.
+        """Evaluate our own Python expression, which yields a string, with no output or history.
 
-        `before_cell` says that `run` comes next, so that one request can also make ready for it.
+        `before_cell` says that `run` comes next, so that one request can also reserve the kernel for it.
         Raises `KernelLost`, or `AgentError` if the expression raises.
         """

@@ -1,4 +1,4 @@
-"""The wire to a kernel: ZeroMQ to one of this machine's, or a WebSocket to a gateway's."""
+"""Message transport: ZeroMQ for a local kernel, or a WebSocket for a gateway's."""
 
 import asyncio
 import contextlib
@@ -14,7 +14,7 @@ from tornado.httpclient import HTTPRequest
 from tornado.websocket import WebSocketClientConnection, WebSocketClosedError, websocket_connect
 
 Message = dict[str, Any]
-Dial = Callable[[str], HTTPRequest]
+GatewayRequestFactory = Callable[[str], HTTPRequest]
 """Given a session id, the request that opens a gateway kernel's WebSocket."""
 
 MAX_MESSAGE_BYTES = 256 * 2**20
@@ -25,7 +25,7 @@ class Channels(Protocol):
     session: Any
 
     async def open(self) -> list[AsyncIterator[Message]]:
-        """The incoming messages, by channel. One that ends means that the kernel is out of reach."""
+        """The incoming messages, by channel. One that ends means that the kernel is unreachable."""
 
     def send(self, message: Message) -> None: ...
 
@@ -33,7 +33,7 @@ class Channels(Protocol):
 
 
 def _without_date(unpack: Callable[[bytes], Any], part: bytes) -> Any:
-    """We never read a header's date, and parsing it is half the cost of taking a message in."""
+    """We never read a header's date, and parsing it is half the cost of receiving a message."""
     found = unpack(part)
     if isinstance(found, dict) and "msg_id" in found:
         found.pop("date", None)
@@ -71,17 +71,19 @@ class LocalChannels:
 
 
 class GatewayChannels:
-    """Jupyter's own gateway client sends no login, blocks to connect, and spins while it waits."""
+    """Jupyter's own gateway client sends no login, blocks to connect, and busy-loops while it waits."""
 
-    def __init__(self, manager: Any, dial: Dial) -> None:
+    def __init__(self, manager: Any, gateway_request: GatewayRequestFactory) -> None:
         self.session = manager.session.clone()
         self.session.session = uuid.uuid4().hex
-        self._dial = dial
+        self._gateway_request = gateway_request
         self._socket: WebSocketClientConnection | None = None
 
     async def open(self) -> list[AsyncIterator[Message]]:
         self._socket = await websocket_connect(
-            self._dial(self.session.session), max_message_size=MAX_MESSAGE_BYTES, ping_interval=PING_SECONDS
+            self._gateway_request(self.session.session),
+            max_message_size=MAX_MESSAGE_BYTES,
+            ping_interval=PING_SECONDS,
         )
         return [self._read(self._socket)]
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Self
 
 from hdsp_agent.kernel import probe_rpc
 from hdsp_agent.kernel.executors.base import KernelLost, OutputListener
-from hdsp_agent.kernel.executors.channels import Dial
+from hdsp_agent.kernel.executors.channels import GatewayRequestFactory
 from hdsp_agent.kernel.executors.connection import Connection, KernelRequest
-from hdsp_agent.kernel.executors.line import RESTART_WAIT, Line
+from hdsp_agent.kernel.executors.connector import RESTART_WAIT, Connector
 from hdsp_agent.kernel.executors.outcome import evaluation_failed, finished
 from hdsp_agent.kernel.executors.outputs import LiveOutputs
 from hdsp_agent.kernel.probe.turn import EMPTIED
@@ -22,8 +22,8 @@ from hdsp_agent.protocol.evidence import Execution
 STOP_WAIT = 1.5
 # A kernel ignores an interrupt that comes with its busy status, before the code has begun.
 INTERRUPT_DELAY = 0.05
-# A restart begins with an interrupt, and shows itself only a moment later.
-RESTART_SIGNS_WAIT = 0.7
+# A restart begins with an interrupt, and can be detected only a moment later.
+RESTART_DETECTION_WAIT = 0.7
 
 Reply = dict[str, Any]
 
@@ -47,34 +47,38 @@ def _value(reply: Reply) -> str:
     return str(ast.literal_eval(value["data"]["text/plain"]))
 
 
-class _ReservedTurn(NamedTuple):
-    """The kernel's promise to empty the cell with this id if one of the user's comes before it."""
+class _HeldReservation(NamedTuple):
+    """The kernel will skip the cell with this id if one of the user's runs before it."""
 
-    ticket: str
+    cell_id: str
     connection: Connection
     activity: int
     """The connection's `other_activity` when it was asked for."""
 
 
 class ClientExecutor:
-    """Create it with `connect`. It outlasts restarts of its kernel."""
+    """Create it with `connect`. It keeps working after its kernel restarts."""
 
-    def __init__(self, kernel_manager: Any, dial: Dial | None = None) -> None:
+    def __init__(self, kernel_manager: Any, gateway_request: GatewayRequestFactory | None = None) -> None:
         self.on_wait: Callable[[bool], None] = lambda _: None
-        """Told when a noticeable wait for the kernel begins, and when it ends."""
+        """Called when a noticeable wait for the kernel begins, and when it ends."""
         self._id = uuid.uuid4().hex
-        self._line = Line(kernel_manager, dial, lambda is_waiting: self.on_wait(is_waiting))
-        self._reservation: _ReservedTurn | None = None
-        self._one_at_a_time = asyncio.Lock()
+        self._connector = Connector(
+            kernel_manager, gateway_request, lambda is_waiting: self.on_wait(is_waiting)
+        )
+        self._reservation: _HeldReservation | None = None
+        self._lock = asyncio.Lock()
         self._stopping: set[asyncio.Task[None]] = set()
 
     @classmethod
-    async def connect(cls, kernel_manager: Any, language: str = "", dial: Dial | None = None) -> Self:
+    async def connect(
+        cls, kernel_manager: Any, language: str = "", gateway_request: GatewayRequestFactory | None = None
+    ) -> Self:
         """Returns at once, even if the kernel is busy, unless only the kernel can name its language."""
-        executor = cls(kernel_manager, dial)
+        executor = cls(kernel_manager, gateway_request)
         with contextlib.suppress(KeyError):  # A gateway's kernel specs are not on this machine.
             language = language or getattr(kernel_manager.kernel_spec, "language", "")
-        executor._line.language = language.lower()
+        executor._connector.language = language.lower()
         if not executor.language:
             try:
                 await executor.wait_until_idle()
@@ -85,30 +89,30 @@ class ClientExecutor:
 
     @property
     def language(self) -> str:
-        return self._line.language
+        return self._connector.language
 
     async def wait_until_idle(self) -> None:
         """Wait until the kernel is up and has nothing queued. Raises `KernelLost`."""
-        async with self._one_at_a_time:
-            await self._line.turn()
+        async with self._lock:
+            await self._connector.when_idle()
 
     def notify_lost(self) -> None:
         """End whatever is waiting on the kernel, because it has died or been restarted."""
-        self._line.lose()
+        self._connector.mark_lost()
 
     async def close(self) -> None:
         """Disconnect, and leave the kernel running."""
-        await self._line.close()
+        await self._connector.close()
         await asyncio.gather(*self._stopping, return_exceptions=True)
 
     async def run(self, code: str, on_outputs: OutputListener) -> Execution:
         live = LiveOutputs(on_outputs, asyncio.get_running_loop().call_later)
         started = time.monotonic()
         try:
-            async with self._one_at_a_time:
+            async with self._lock:
                 reply = None
                 while reply is None:
-                    connection = await self._line.turn()
+                    connection = await self._connector.when_idle()
                     started = time.monotonic()
                     reply = await self._try_cell(connection, code, live)
         except KernelLost as lost:
@@ -122,48 +126,48 @@ class ClientExecutor:
     async def evaluate(self, expression: str, *, before_cell: bool = False) -> str:
         if self.language != "python":
             raise AgentError("not_python", f"This kernel runs {self.language}, so it cannot evaluate Python.")
-        async with self._one_at_a_time:
-            connection = await self._line.turn()
+        async with self._lock:
+            connection = await self._connector.when_idle()
             return await (self._reserve if before_cell else self._evaluate)(connection, expression)
 
     async def _evaluate(self, connection: Connection, expression: str) -> str:
         while True:
             request = connection.send("execute_request", _execute_request("", expression), KernelRequest())
-            if (reply := await self._finish_in_line(connection, request))["status"] != "aborted":
+            if (reply := await self._finish_queued(connection, request))["status"] != "aborted":
                 return _value(reply)
 
-    async def _finish_in_line(self, connection: Connection, request: KernelRequest) -> Reply:
-        """A cell of the user's that we have not heard of yet may be ahead of the request."""
-        with self._line.waiting(lambda: not request.started):
+    async def _finish_queued(self, connection: Connection, request: KernelRequest) -> Reply:
+        """A user's cell whose status has not arrived yet may be queued before the request."""
+        with self._connector.reporting_wait(lambda: not request.started):
             return await self._finish(connection, request, runs=lambda: True)
 
     async def _reserve(self, connection: Connection, expression: str) -> str:
-        """Evaluate `expression` and, in the same request, reserve the kernel's next turn."""
-        self._reservation, ticket, activity = None, uuid.uuid4().hex, connection.other_activity
-        reserve = probe_rpc.call_expression("reserve", client=self._id, ticket=ticket)
+        """Evaluate `expression` and, in the same request, reserve the kernel's next execution."""
+        self._reservation, cell_id, activity = None, uuid.uuid4().hex, connection.other_activity
+        reserve = probe_rpc.call_expression("reserve", client=self._id, cell_id=cell_id)
         both = await self._evaluate(connection, f"({expression}) + '\\n' + {reserve}")
         value, _, reserved = both.rpartition("\n")
         if reserved and probe_rpc.read_reply(reserved):
-            self._reservation = _ReservedTurn(ticket, connection, activity)
+            self._reservation = _HeldReservation(cell_id, connection, activity)
         return value
 
-    async def _ticket(self, connection: Connection) -> str | None:
+    async def _reserved_cell_id(self, connection: Connection) -> str | None:
         """The id for the next cell. None where the kernel takes no reservations."""
         held = self._reservation
         is_good = held and (held.connection, held.activity) == (connection, connection.other_activity)
         if self.language == "python" and not is_good:
-            # Any call will do: it brings the probe to a kernel that lacks it.
+            # Any call will do: it installs the probe in a kernel that lacks it.
             await probe_rpc.call(lambda expression: self._reserve(connection, expression), "identity")
         held, self._reservation = self._reservation, None
-        return held.ticket if held else None
+        return held.cell_id if held else None
 
     async def _try_cell(self, connection: Connection, code: str, live: LiveOutputs) -> Reply | None:
-        """None if the cell lost its turn to one of the user's, and did not run."""
-        ticket = await self._ticket(connection)
+        """None if the cell was skipped because one of the user's ran first."""
+        cell_id = await self._reserved_cell_id(connection)
         cells_before = connection.other_cells
-        request = connection.send("execute_request", _execute_request(code), KernelRequest(live.add), ticket)
+        request = connection.send("execute_request", _execute_request(code), KernelRequest(live.add), cell_id)
         reply = await self._finish(
-            connection, request, runs=lambda: not ticket or connection.other_cells == cells_before
+            connection, request, runs=lambda: not cell_id or connection.other_cells == cells_before
         )
         payload = {item.get("source"): item for item in reply.get("payload", [])}
         if "ask_exit" in payload and not payload["ask_exit"].get("keepkernel"):
@@ -186,7 +190,7 @@ class ClientExecutor:
         if reply["status"] == "abort":  # How R, for one, reports an interrupt.
             reply = {**reply, "ename": "KeyboardInterrupt"}
         if reply.get("ename") in ("KeyboardInterrupt", "CancelledError"):
-            await self._watch_for_loss(connection, RESTART_SIGNS_WAIT)
+            await self._watch_for_loss(connection, RESTART_DETECTION_WAIT)
         return reply
 
     @staticmethod
@@ -194,7 +198,7 @@ class ClientExecutor:
         with contextlib.suppress(KernelLost):
             await connection.until(lambda: request.started or request.ending)
             await asyncio.sleep(INTERRUPT_DELAY)
-            if runs() and not request.ending and not connection.outlived:
+            if runs() and not request.ending and not connection.is_stale:
                 await connection.interrupt()
             await connection.until(lambda: request.done)
 

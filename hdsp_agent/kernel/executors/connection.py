@@ -1,4 +1,4 @@
-"""One set of channels to one life of a kernel: requests, their messages, and the signs of its death."""
+"""A connection to one kernel process: sends requests, routes their messages, and detects its exit."""
 
 import asyncio
 import contextlib
@@ -11,11 +11,17 @@ from jupyter_core.utils import ensure_async
 from tornado.web import HTTPError
 
 from hdsp_agent.kernel.executors.base import KernelLost
-from hdsp_agent.kernel.executors.channels import Channels, Dial, GatewayChannels, LocalChannels, Message
+from hdsp_agent.kernel.executors.channels import (
+    Channels,
+    GatewayChannels,
+    GatewayRequestFactory,
+    LocalChannels,
+    Message,
+)
 
 LIVENESS_INTERVAL = 0.5
-# A request ends with a reply and an idle status. An interrupt or a full socket can swallow either.
-SILENCE_AFTER_HALF_AN_ENDING = 2.0
+# A request ends with a reply and an idle status. An interrupt or a full socket can drop either.
+MISSING_END_MESSAGE_WAIT = 2.0
 
 
 @dataclass
@@ -25,7 +31,7 @@ class KernelRequest:
     idle: bool = False
     reply: dict[str, Any] | None = None
     sent_at: float = field(default_factory=time.monotonic)
-    heard_at: float = field(default_factory=time.monotonic)
+    last_message_at: float = field(default_factory=time.monotonic)
     activity_before: int = 0
     """The connection's `other_activity` when this was sent."""
 
@@ -37,7 +43,7 @@ class KernelRequest:
     def done(self) -> bool:
         if self.idle and self.reply is not None:
             return True
-        return self.ending and time.monotonic() - self.heard_at > SILENCE_AFTER_HALF_AN_ENDING
+        return self.ending and time.monotonic() - self.last_message_at > MISSING_END_MESSAGE_WAIT
 
 
 def _process_id(manager: Any) -> int | None:
@@ -53,12 +59,14 @@ async def is_alive(manager: Any) -> bool | None:
 
 
 class Connection:
-    """Once lost it stays lost, so that nothing queued for a dead kernel reaches its successor."""
+    """Once lost it stays lost, so that nothing queued for a dead kernel reaches the restarted one."""
 
-    def __init__(self, manager: Any, dial: Dial | None) -> None:
+    def __init__(self, manager: Any, gateway_request: GatewayRequestFactory | None) -> None:
         self._manager = manager
         self._process_id = _process_id(manager)
-        self._channels: Channels = GatewayChannels(manager, dial) if dial else LocalChannels(manager)
+        self._channels: Channels = (
+            GatewayChannels(manager, gateway_request) if gateway_request else LocalChannels(manager)
+        )
         self._requests: dict[str, KernelRequest] = {}
         self._readers: list[asyncio.Task[None]] = []
         self._waits: dict[asyncio.Future[None], Callable[[], bool]] = {}
@@ -77,7 +85,7 @@ class Connection:
             await self.close()
 
     async def close(self) -> None:
-        self.lose()
+        self.mark_lost()
         readers, self._readers = self._readers, []
         if not readers:
             return
@@ -86,7 +94,7 @@ class Connection:
         await asyncio.wait(readers)
         self._channels.close()
 
-    def lose(self) -> None:
+    def mark_lost(self) -> None:
         self.lost = True
         self._wake()
 
@@ -95,8 +103,8 @@ class Connection:
         return self._kernel_session is not None
 
     @property
-    def outlived(self) -> bool:
-        """Whether the manager is known to have moved on to another process."""
+    def is_stale(self) -> bool:
+        """Whether the connection is lost, or the manager now has another kernel process."""
         return self.lost or _process_id(self._manager) != self._process_id
 
     def send(
@@ -111,7 +119,7 @@ class Connection:
         self._channels.send(message)
         return request
 
-    def served_alone(self, request: KernelRequest) -> bool:
+    def completed_alone(self, request: KernelRequest) -> bool:
         """Whether it has ended, and the kernel has done nothing for another client since it was sent."""
         return request.idle and request.reply is not None and request.activity_before == self.other_activity
 
@@ -123,13 +131,13 @@ class Connection:
     async def until(self, condition: Callable[[], bool]) -> None:
         """Wait with no time limit. Raises `KernelLost`."""
         while not condition():
-            if self.outlived or not await self._is_alive():
-                self.lose()
+            if self.is_stale or not await self._is_alive():
+                self.mark_lost()
                 raise KernelLost
             woken = asyncio.get_running_loop().create_future()
             self._waits[woken] = condition
             try:
-                self._wake()  # News may have come while we asked whether it is alive.
+                self._wake()  # A message may have arrived during the liveness check.
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(LIVENESS_INTERVAL / 2):
                         await woken
@@ -153,7 +161,7 @@ class Connection:
                 with contextlib.suppress(ValueError, KeyError, TypeError):  # A malformed message.
                     self._receive(message)
         finally:
-            self.lose()
+            self.mark_lost()
 
     def _receive(self, message: Message) -> None:
         kind, content, parent = message["msg_type"], message["content"], message["parent_header"]
@@ -164,7 +172,7 @@ class Connection:
         if kind == "kernel_info_reply":
             self._kernel_session = session
         if kind == "shutdown_reply" or state in ("restarting", "dead") or replaced:
-            self.lose()
+            self.mark_lost()
         elif request := self._requests.get(parent.get("msg_id")):
             self._advance(request, kind, state, content)
         elif parent.get("msg_type") == "execute_request" and not parent.get("subshell_id"):
@@ -172,7 +180,7 @@ class Connection:
             self.other_cells += kind == "execute_input"
 
     def _advance(self, request: KernelRequest, kind: str, state: str | None, content: dict[str, Any]) -> None:
-        request.heard_at = time.monotonic()
+        request.last_message_at = time.monotonic()
         if kind.endswith("_reply"):
             request.reply = content
         elif state:

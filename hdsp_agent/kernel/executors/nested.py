@@ -22,15 +22,15 @@ def run_nested(shell: Any, code: str, on_outputs: OutputListener) -> Execution:
     """Run `code` as a cell of its own, keeping its outputs out of the calling cell.
 
     `on_outputs` is called from other threads too. It may update widgets and displays, but what it
-    prints cannot be told from the cell's own text.
+    prints cannot be distinguished from the cell's own text.
     """
     started = time.monotonic()
-    live = LiveOutputs(functools.partial(_tell, on_outputs), _call_later)
+    live = LiveOutputs(functools.partial(_notify, on_outputs), _call_later)
     count = None
     error: BaseException | None
     try:
         _show_pending_figures()
-        with _diverted(shell, live.add), _as_inner_cell(shell), failures_raise():
+        with _intercepted(shell, live.add), _as_inner_cell(shell), failures_raise():
             result = shell.run_cell(code, store_history=True)
             count = result.execution_count
             error = result.error_before_exec if result.error_in_exec is None else result.error_in_exec
@@ -42,7 +42,7 @@ def run_nested(shell: Any, code: str, on_outputs: OutputListener) -> Execution:
 
 def evaluate_nested(shell: Any, expression: str) -> str:
     """Evaluate an expression that yields a string, showing nothing. KeyboardInterrupt passes through."""
-    with _diverted(shell, lambda kind, _: not kind.startswith("comm_")), _as_inner_cell(shell):
+    with _intercepted(shell, lambda kind, _: not kind.startswith("comm_")), _as_inner_cell(shell):
         try:
             return str(eval(expression, shell.user_global_ns, shell.user_ns))
         except Exception as error:
@@ -62,7 +62,7 @@ def _call_later(seconds: float, function: Callable[[], None]) -> None:
     timer.start()
 
 
-def _tell(listener: OutputListener, outputs: list[Output]) -> None:
+def _notify(listener: OutputListener, outputs: list[Output]) -> None:
     _listening.now = True
     try:
         listener(outputs)
@@ -82,13 +82,13 @@ def _flush() -> None:
 
 
 @contextlib.contextmanager
-def _diverted(shell: Any, take: Callable[[str, dict[str, Any]], bool]) -> Iterator[None]:
+def _intercepted(shell: Any, take: Callable[[str, dict[str, Any]], bool]) -> Iterator[None]:
     """Offer `take` each message of the current request. Those that it takes are not sent."""
     session = shell.kernel.session
     request_id = shell.kernel.get_parent().get("header", {}).get("msg_id")
     send = session.send
 
-    def divert(
+    def intercept(
         stream: Any, msg_or_type: Any, content: Any = None, parent: Any = None, *a: Any, **k: Any
     ) -> Any:
         is_type = isinstance(msg_or_type, str)
@@ -102,7 +102,7 @@ def _diverted(shell: Any, take: Callable[[str, dict[str, Any]], bool]) -> Iterat
 
     _flush()
     try:
-        session.send = divert
+        session.send = intercept
         yield
     finally:
         try:
@@ -137,7 +137,7 @@ def _inner_loop() -> asyncio.AbstractEventLoop:
 
 
 def _run_awaiting_cell(cell: Coroutine[Any, Any, Any]) -> Any:
-    with _kernel_loop_set_aside():
+    with _kernel_loop_suspended():
         loop = _inner_loop()
         task = loop.create_task(cell)
         try:
@@ -150,8 +150,8 @@ def _run_awaiting_cell(cell: Coroutine[Any, Any, Any]) -> Any:
 
 
 @contextlib.contextmanager
-def _kernel_loop_set_aside() -> Iterator[None]:
-    """The kernel's loop is stuck in the calling cell. A worker thread would break signals and SQLite."""
+def _kernel_loop_suspended() -> Iterator[None]:
+    """The kernel's loop is blocked by the calling cell. A worker thread would break signals and SQLite."""
     loop = asyncio._get_running_loop()
     task = asyncio.current_task(loop) if loop else None
     if loop and task:

@@ -1,4 +1,4 @@
-"""How a cell ended, told the same way by every executor."""
+"""Builds a cell's `Execution` result, the same way for every executor."""
 
 import time
 
@@ -17,7 +17,7 @@ def finished(
         status="ok", outputs=outputs, execution_count=count, seconds=time.monotonic() - started
     )
     shown = [(output["ename"], output["evalue"]) for output in outputs if output["output_type"] == "error"]
-    # When a repr or the drawing of a figure raises, only the outputs tell of it.
+    # When a repr or the drawing of a figure raises, the error appears only in the outputs.
     if shown and (error is None or error[0] in ("", "NoneType")):
         error = shown[-1]
     if error is None:

@@ -1,4 +1,4 @@
-"""Folds a cell's iopub messages into nbformat outputs, in bounded memory."""
+"""Collects a cell's iopub messages into nbformat outputs, in bounded memory."""
 
 import threading
 import time
@@ -105,7 +105,7 @@ def _rich(kind: str, content: dict[str, Any]) -> _Rich:
     return _Rich({"output_type": kind, **fields}, _size(content), _display_id(content))
 
 
-class OutputFolder:
+class OutputCollector:
     """One cell's outputs. Not thread-safe."""
 
     def __init__(self) -> None:
@@ -123,7 +123,7 @@ class OutputFolder:
         return [*(entry.output for entry in self._head), *notice, *(entry.output for entry in self._tail)]
 
     def add(self, kind: str, content: dict[str, Any]) -> bool:
-        """Take in one message, and say whether it belonged to this cell's outputs."""
+        """Add one message, and say whether it belonged to this cell's outputs."""
         if kind == "comm_msg":
             self._note_widget(content)
         if kind not in OUTPUT_MESSAGES:
@@ -188,7 +188,7 @@ class OutputFolder:
 
 
 class LiveOutputs:
-    """Folds messages from any thread, and tells a listener about ten times a second.
+    """Collects messages from any thread, and calls a listener about ten times a second.
 
     `call_later(seconds, function)` decides where the listener runs. It is never called twice at once.
     """
@@ -196,16 +196,16 @@ class LiveOutputs:
     def __init__(self, listener: OutputListener, call_later: Callable[[float, Callable[[], None]], object]):
         self._listener = listener
         self._call_later = call_later
-        self._folder = OutputFolder()
-        self._folding = threading.RLock()
+        self._collector = OutputCollector()
+        self._collecting = threading.RLock()
         self._notifying = threading.RLock()
         self._pending = False
         self._closed = False
         self._next_time = 0.0
 
     def add(self, kind: str, content: dict[str, Any]) -> bool:
-        with self._folding:
-            if self._closed or not self._folder.add(kind, content):
+        with self._collecting:
+            if self._closed or not self._collector.add(kind, content):
                 return False
             if not self._pending:
                 self._pending = True
@@ -213,18 +213,18 @@ class LiveOutputs:
             return True
 
     def close(self) -> list[Output]:
-        """Deliver the last change now. The listener hears nothing after this."""
-        with self._folding:
+        """Deliver the last change now. The listener is not called after this."""
+        with self._collecting:
             self._closed = True
         self._notify()
-        return self._folder.outputs
+        return self._collector.outputs
 
     def _notify(self) -> None:
         with self._notifying:
-            with self._folding:
+            with self._collecting:
                 if not self._pending:
                     return
                 self._pending = False
                 self._next_time = time.monotonic() + NOTIFY_INTERVAL
-                outputs = self._folder.outputs
+                outputs = self._collector.outputs
             self._listener(outputs)

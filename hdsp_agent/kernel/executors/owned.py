@@ -1,4 +1,4 @@
-"""A kernel of our own, for the command line and for reruns from scratch."""
+"""Starts a separate kernel, for the command line and for reruns from scratch."""
 
 import asyncio
 import contextlib
@@ -81,7 +81,7 @@ def _manager(kernel_name: str | None, folder: Path) -> AsyncKernelManager:
 
 
 async def _keep_alive(manager: AsyncKernelManager) -> None:
-    """Gives up on a kernel that dies again and again, so that its callers hear that it is lost."""
+    """Gives up on a kernel that dies again and again, so that its callers get `KernelLost`."""
     deaths = 0.0
     while deaths < 5:
         await asyncio.sleep(0.25)
@@ -98,7 +98,7 @@ async def _cancel(task: asyncio.Task[None]) -> None:
 
 async def _shut_down(manager: AsyncKernelManager) -> None:
     if manager.has_kernel:
-        # Asked, not killed, so that files that the user's code left open are flushed.
+        # A clean shutdown, so that files that the user's code left open are flushed.
         manager.shutdown_wait_time = 2
         await manager.shutdown_kernel()
     else:

@@ -1,4 +1,4 @@
-"""The host's half of nested execution: it hands jobs to a blocked magic, which runs them itself."""
+"""The host's side of nested execution: it passes jobs to a blocked magic, which runs them itself."""
 
 import asyncio
 import contextlib
@@ -19,7 +19,7 @@ class RelayExecutor:
     def __init__(self, on_job: Callable[[], None], interrupt: Callable[[], Awaitable[None]]) -> None:
         self._on_job = on_job
         self._interrupt = interrupt
-        self._one_at_a_time = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._count = 0
         self._waiting: Job | None = None
         self._report: asyncio.Future[JobReport | None] | None = None
@@ -68,7 +68,7 @@ class RelayExecutor:
     async def _do(
         self, kind: Literal["run", "evaluate"], code: str, on_outputs: OutputListener | None
     ) -> JobReport | None:
-        async with self._one_at_a_time:
+        async with self._lock:
             if self._closed:
                 return None
             self._count += 1

@@ -1,11 +1,11 @@
-"""When a change to a frame deserves a warning. A false warning is worse than none."""
+"""Decides which changes to a frame get a warning. A false warning is worse than none."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
 
-from .facts import Facts
+from .facts import FrameStats
 from .lineage import DROP_NULLS, JOINS, KEEP_ROWS, PICK_ROWS, SEEK_FAULTS, Lineage
 from .showing import count, label
 
@@ -14,11 +14,11 @@ FAULT = (
     r"outlier|invalid|missing|null|(?<![^_])nan?s?(?![^_])|dup|bad|anomal|error|mismatch|unmatched|negative"
 )
 # `no_outliers` and `duplicates_removed` hold the good rows.
-RID_OF_FAULT = rf"(?<![^_])(no[nt]?|without|de)_?({FAULT})|({FAULT})\w*_(removed|dropped|free)"
+WITHOUT_FAULT = rf"(?<![^_])(no[nt]?|without|de)_?({FAULT})|({FAULT})\w*_(removed|dropped|free)"
 TEXT_TYPE = re.compile(r"object|str|utf8", re.I)
 
 
-def about_rows(
+def row_warnings(
     name: str, before: int, after: int, lineage: Lineage, rows_of: Callable[[str], int]
 ) -> list[str]:
     resizing = set(lineage.operations) - KEEP_ROWS
@@ -41,8 +41,8 @@ def about_rows(
 
 
 def _holds_faults(name: str, lineage: Lineage) -> bool:
-    """An empty result is good news when the code was looking for faults."""
-    named_so = re.search(FAULT, re.sub(RID_OF_FAULT, "", name.lower()))
+    """An empty result is expected when the code selects faulty rows."""
+    named_so = re.search(FAULT, re.sub(WITHOUT_FAULT, "", name.lower()))
     return SEEK_FAULTS in lineage.operations or named_so is not None
 
 
@@ -59,7 +59,7 @@ def _multiplied(name: str, before: int, after: int, lineage: Lineage, rows_of: C
     return after > expected
 
 
-def about_nulls(name: str, before: Facts, after: Facts, lineage: Lineage) -> list[str]:
+def null_warnings(name: str, before: FrameStats, after: FrameStats, lineage: Lineage) -> list[str]:
     if before.rows != after.rows or set(lineage.operations) - KEEP_ROWS - {"apply"}:
         return []
     coerced = {str(column): str(origin) for column, origin in lineage.coerced.items()}

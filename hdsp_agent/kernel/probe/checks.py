@@ -7,14 +7,14 @@ import types
 from typing import Any
 
 from .namespace import is_a, shell, variables
-from .showing import guarded, shorten, show
+from .showing import describe_safely, shorten, show
 
 RECORDER = "__compared__"
 NEVER_FALSE = (types.GeneratorType, types.CoroutineType, map, filter, zip)
 
 
-class _Recording(ast.NodeTransformer):
-    """Wraps each side of each comparison in a call that notes its value."""
+class _ComparisonRecorder(ast.NodeTransformer):
+    """Wraps each side of each comparison in a call that records its value."""
 
     def __init__(self) -> None:
         self.texts: list[str] = []
@@ -32,7 +32,7 @@ class _Recording(ast.NodeTransformer):
 
 
 def _verdict(result: Any) -> str:
-    """Why the result is no pass, or ""."""
+    """Why the result does not pass, or ""."""
     kind = type(result).__name__
     if is_a(result, "polars", "Expr", "LazyFrame") or hasattr(type(result), "__dask_graph__"):
         return f"It gives a lazy {kind}, not True or False."
@@ -51,7 +51,7 @@ def _failure(expression: str, share_values: bool) -> str:
     tree = ast.parse(expression.strip(), "<check>", "eval")
     if isinstance(tree.body, ast.Tuple):
         return "It gives a tuple, which is always true. Write one condition, with no message."
-    recording = _Recording()
+    recording = _ComparisonRecorder()
     code = compile(ast.fix_missing_locations(recording.visit(tree)), "<check>", "eval")
     compared: dict[int, Any] = {}
 
@@ -69,7 +69,9 @@ def _failure(expression: str, share_values: bool) -> str:
 
 
 def _shown(value: Any, share_values: bool) -> str:
-    return guarded(lambda: show(value, 200), value, 0.5) if share_values else f"a {type(value).__name__}"
+    return (
+        describe_safely(lambda: show(value, 200), value, 0.5) if share_values else f"a {type(value).__name__}"
+    )
 
 
 def _check(expression: str, share_values: bool) -> dict[str, Any]:
@@ -78,7 +80,7 @@ def _check(expression: str, share_values: bool) -> dict[str, Any]:
     except (Exception, SystemExit) as error:
         detail = f"It raised {type(error).__name__}"
         if share_values or type(error) in (NameError, SyntaxError):
-            detail += ": " + guarded(error.__str__, error, 0.5)
+            detail += ": " + describe_safely(error.__str__, error, 0.5)
     return {"label": f"assert {expression}", "passed": not detail, "detail": shorten(detail, 1000)}
 
 

@@ -20,7 +20,7 @@ def of_numpy(array: Any) -> int:
     flat = numpy.ascontiguousarray(numpy.asarray(array).ravel(order="K")).view("u1")
     if flat.size <= EXACT_BYTES:
         return hash((array.shape, str(array.dtype), zlib.crc32(flat)))
-    # Sums run at the speed of memory. Summing both ways notices values that swap places.
+    # Sums are much faster than a CRC. Summing along both axes detects values that swap places.
     whole = flat.size - flat.size % (8 * WORDS_PER_SUM)
     words = flat[:whole].view("u8").reshape(-1, WORDS_PER_SUM)
     parts = (words.sum(axis=1), words.sum(axis=0), flat[whole:])

@@ -15,7 +15,7 @@ POSIX_SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
 
 def _check(status: int, command: str) -> None:
     __tracebackhide__ = True
-    if status == -signal.SIGINT:  # IPython swallows the interrupt, and would go on to the next line.
+    if status == -signal.SIGINT:  # IPython suppresses the interrupt, and would go on to the next line.
         raise KeyboardInterrupt
     if status:
         raise subprocess.CalledProcessError(status, command)

@@ -1,4 +1,4 @@
-"""What a model is told about the kernel: an overview with each request, and one value in depth on demand."""
+"""Describes the kernel for a model: an overview with each request, and one value in detail on demand."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from typing import Any
 
 from .namespace import is_a, shell, variables
 from .paths import resolve
-from .showing import guarded, shorten
-from .summaries import Brief, mentions, portrait
+from .showing import describe_safely, shorten
+from .summaries import SummaryOptions, mentions, summarize
 from .tables import is_frame
 
 TOKEN = uuid.uuid4().hex
@@ -55,13 +55,13 @@ def _is_installed(package: str) -> bool:
 
 def inspect(target: str, share_values: bool) -> str:
     value = resolve(target)
-    return _entry(target.strip(), value, Brief(share_values, INSPECT_BUDGET, deep=True))
+    return _entry(target.strip(), value, SummaryOptions(share_values, INSPECT_BUDGET, deep=True))
 
 
-def _entry(name: str, value: Any, brief: Brief) -> str:
-    inner = brief._replace(budget=brief.budget - len(name) - 2)
-    text = guarded(functools.partial(portrait, name, value, inner), value, DESCRIBE_SECONDS)
-    return shorten(f"{name}: {text}", brief.budget)
+def _entry(name: str, value: Any, options: SummaryOptions) -> str:
+    inner = options._replace(budget=options.budget - len(name) - 2)
+    text = describe_safely(functools.partial(summarize, name, value, inner), value, DESCRIBE_SECONDS)
+    return shorten(f"{name}: {text}", options.budget)
 
 
 def overview(prompt: str, share_values: bool, budget: int) -> str:
@@ -92,7 +92,9 @@ def _entries(known: dict[str, Any], prompt: str, share_values: bool, room: int) 
             if frames and not mentions(prompt, name)
             else room - min(MIN_ENTRY * len(waiting), room // 4)
         )
-        lines.append(_entry(name, known[name], Brief(share_values, max(share, MIN_ENTRY), prompt=prompt)))
+        lines.append(
+            _entry(name, known[name], SummaryOptions(share_values, max(share, MIN_ENTRY), prompt=prompt))
+        )
         room -= len(lines[-1]) + 1
     if waiting:
         lines.append(shorten(f"{len(waiting):,} more: {', '.join(waiting[:100])}", room))
@@ -111,7 +113,7 @@ def _last_error(share_values: bool) -> str:
     error = getattr(sys, "last_value", None)
     if error is None:
         return ""
-    message = guarded(error.__str__, error, 0.5) if share_values else ""
+    message = describe_safely(error.__str__, error, 0.5) if share_values else ""
     return shorten(f"Last error: {type(error).__name__} {' '.join(message[:500].split())}".strip(), 160)
 
 

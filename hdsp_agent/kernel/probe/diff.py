@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from . import alarms
-from .facts import Facts, facts_of, row_count
+from .facts import FrameStats, frame_stats, row_count
 from .lineage import DROP_NULLS, JOINS, KEEP_ROWS, PICK_ROWS, Lineage, may_coerce, trace
 from .showing import count, label
 from .statement_hooks import StatementHooks
@@ -20,20 +20,20 @@ SAME_COLUMNS = KEEP_ROWS | DROP_NULLS | PICK_ROWS | JOINS | {"drop_duplicates", 
 
 class FrameWatch:
     def __init__(self, tree: ast.Module, before: dict[str, Any]) -> None:
-        """`before` maps each variable to its value, or to a `stand_in` if the step may change it in place."""
+        """`before` maps each variable to its value, or to a `baseline` if the step may change it in place."""
         self._before = before
         mentioned = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & before.keys()
-        frames = {name for name in mentioned if type(before[name]) is Facts or is_frame(before[name])}
+        frames = {name for name in mentioned if type(before[name]) is FrameStats or is_frame(before[name])}
         self._lineages = trace(tree, frames)
         self._may_coerce = may_coerce(tree)
         self._hooks = StatementHooks(tree, self._lineages)
 
     @staticmethod
-    def stand_in(value: Any, copy: Any) -> Any:
-        return facts_of(value) if copy is None else copy
+    def baseline(value: Any, copy: Any) -> Any:
+        return frame_stats(value) if copy is None else copy
 
     def watching(self) -> AbstractContextManager[None]:
-        return self._hooks.taking()
+        return self._hooks.installed()
 
     def release(self) -> None:
         self._before, self._lineages = {}, {}
@@ -47,9 +47,9 @@ class FrameWatch:
         return found
 
     def _change(self, name: str, now: dict[str, Any]) -> dict[str, Any] | None:
-        after = facts_of(now.get(name))
+        after = frame_stats(now.get(name))
         if after is None:
-            old = facts_of(self._before.get(name))
+            old = frame_stats(self._before.get(name))
             return old and {
                 "name": name,
                 "rows_before": old.rows,
@@ -57,11 +57,11 @@ class FrameWatch:
             }
         lineage = self._lineages.get(name, Lineage(name))
         origin = lineage.source or ""
-        baseline = facts_of((self._hooks.as_loaded if lineage.loaded else self._before).get(origin))
-        warnings = self._about_nulls(name, baseline, after, lineage)
-        warnings += self._about_rows(name, baseline, after, lineage, now) if baseline else []
+        baseline = frame_stats((self._hooks.as_loaded if lineage.loaded else self._before).get(origin))
+        warnings = self._null_warnings(name, baseline, after, lineage)
+        warnings += self._row_warnings(name, baseline, after, lineage, now) if baseline else []
         if baseline is None or (lineage.loaded and origin == name):
-            baseline, origin = facts_of(self._before.get(name)), name
+            baseline, origin = frame_stats(self._before.get(name)), name
         comparable = origin == name or set(lineage.operations) <= SAME_COLUMNS
         change = _differences(baseline if comparable else None, after)
         rows_before = baseline.rows if baseline else None
@@ -71,18 +71,20 @@ class FrameWatch:
         rows = {"rows_before": rows_before, "rows_after": after.rows}
         return {"name": name, **rows, **listed, "warnings": warnings, "summary": summary}
 
-    def _about_nulls(self, name: str, before: Facts | None, after: Facts, lineage: Lineage) -> list[str]:
-        if before and self._may_coerce and (warnings := alarms.about_nulls(name, before, after, lineage)):
+    def _null_warnings(
+        self, name: str, before: FrameStats | None, after: FrameStats, lineage: Lineage
+    ) -> list[str]:
+        if before and self._may_coerce and (warnings := alarms.null_warnings(name, before, after, lineage)):
             return warnings
         return [
             warning
             for each in self._hooks.conversions
             if each.name == name and each.before and each.after
-            for warning in alarms.about_nulls(name, each.before, each.after, each.lineage)
+            for warning in alarms.null_warnings(name, each.before, each.after, each.lineage)
         ]
 
-    def _about_rows(
-        self, name: str, before: Facts, after: Facts, lineage: Lineage, now: dict[str, Any]
+    def _row_warnings(
+        self, name: str, before: FrameStats, after: FrameStats, lineage: Lineage, now: dict[str, Any]
     ) -> list[str]:
         def rows_of(other: str) -> int:
             # We cannot tell if the join came before or after a change, and the larger size is the safer.
@@ -92,15 +94,15 @@ class FrameWatch:
             return []
         parent = None if lineage.parent in (None, name, lineage.source) else now.get(str(lineage.parent))
         if parent is not None and row_count(parent) == after.rows:
-            return []  # The parent has had the warning.
-        return alarms.about_rows(name, before.rows, after.rows, lineage, rows_of)
+            return []  # The warning was given for the parent.
+        return alarms.row_warnings(name, before.rows, after.rows, lineage, rows_of)
 
 
 def _first(items: Any) -> Any:
     return dict(list(items.items())[:MAX_LISTED]) if isinstance(items, dict) else items[:MAX_LISTED]
 
 
-def _differences(before: Facts | None, after: Facts) -> dict[str, Any]:
+def _differences(before: FrameStats | None, after: FrameStats) -> dict[str, Any]:
     if before is None:
         return {}
     return {
@@ -117,7 +119,7 @@ def _transitions(old: dict[str, Any], new: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _summary(before: Facts | None, after: Facts, change: dict[str, Any]) -> str:
+def _summary(before: FrameStats | None, after: FrameStats, change: dict[str, Any]) -> str:
     rows = "lazy" if after.rows is None else count(after.rows, "row")
     if before and None not in (before.rows, after.rows) and before.rows != after.rows:
         rows = f"{before.rows:,} → {rows}"

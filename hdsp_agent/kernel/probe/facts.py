@@ -1,4 +1,4 @@
-"""What the data diff knows of a frame: rows, types and nulls, and never a cell's value."""
+"""The statistics that the data diff compares: rows, types and nulls, and never a cell's value."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .showing import shorten
 from .tables import as_table, is_frame, is_lazy_table
 
 
-class Facts(NamedTuple):
+class FrameStats(NamedTuple):
     """A frame at one moment. `rows` is None, and `nulls` is empty, if it is lazy."""
 
     rows: int | None
@@ -26,8 +26,8 @@ def _unique(names: list[str]) -> list[str]:
     return unique
 
 
-def facts_of(value: Any) -> Facts | None:
-    if type(value) is Facts:
+def frame_stats(value: Any) -> FrameStats | None:
+    if type(value) is FrameStats:
         return value
     try:
         table = as_table(value) if is_frame(value) else None
@@ -36,13 +36,13 @@ def facts_of(value: Any) -> Facts | None:
         names = _unique([shorten(str(name), 200) for name in table.names])
         nulls = {name: table.nulls(index) for index, name in enumerate(names)}
         types = {name: table.type(index) for index, name in enumerate(names)}
-    except Exception:  # A lazy frame whose plan is faulty, for one.
+    except Exception:  # A lazy frame whose query plan is invalid, for example.
         return None
-    return Facts(table.rows, types, {name: n for name, n in nulls.items() if n is not None})
+    return FrameStats(table.rows, types, {name: n for name, n in nulls.items() if n is not None})
 
 
 def row_count(value: Any) -> int:
-    """0 for a lazy frame, and for what is no frame."""
-    if type(value) is Facts:
+    """0 for a lazy frame, and for anything that is not a frame."""
+    if type(value) is FrameStats:
         return value.rows or 0
     return len(value) if is_frame(value) and not is_lazy_table(value) else 0

@@ -1,4 +1,4 @@
-"""The snapshots of past steps, within their limits, and what each variable looked like when we left it."""
+"""The snapshots of past steps, within their limits, and each variable's fingerprint after the last step."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .checks import run_checks
 from .context import TOKEN
 from .namespace import shell, variables
 from .snapshot import ABSENT, Snapshot
-from .survey import Survey, Surveyor
+from .survey import VariableScan, VariableScanner
 
 MAX_RECORDS = 5000
 MAX_MARKED_PARTS = 1000
@@ -48,7 +48,7 @@ class _OpenStep:
     def _before_cell(self, cell: Any) -> None:
         if self.started:
             return
-        if not turn.is_agents(cell):
+        if not turn.is_agent_cell(cell):
             self._fresh_until = 0
             self.step.snapshot.release_unchanged()  # Ours may never come, and would take a new one.
             return
@@ -160,9 +160,9 @@ class History:
         return [name for name in dict.fromkeys(names) if name in found]
 
     def mark(self, names: list[str]) -> None:
-        self._remember(_surveys(names))
+        self._remember(_scans(names))
 
-    def _remember(self, states: dict[str, Survey | None]) -> None:
+    def _remember(self, states: dict[str, VariableScan | None]) -> None:
         self._addresses = {name: id(value) for name, value in variables().items()}
         for name, state in states.items():
             self._marks[name] = state.fingerprint if state else None
@@ -178,13 +178,13 @@ def _quarters_of_memory() -> Iterator[int]:
         yield int(limit.read()) // 4
 
 
-def _surveys(names: list[str]) -> dict[str, Survey | None]:
-    surveyor, now = Surveyor(), variables()
-    return {name: surveyor.survey(now[name]) if name in now else None for name in names}
+def _scans(names: list[str]) -> dict[str, VariableScan | None]:
+    scanner, now = VariableScanner(), variables()
+    return {name: scanner.scan(now[name]) if name in now else None for name in names}
 
 
 def _differing(expected: dict[str, int | None]) -> set[str]:
-    states = _surveys(list(expected))
+    states = _scans(list(expected))
     return {
         name for name, state in states.items() if (state.fingerprint if state else None) != expected[name]
     }

@@ -1,4 +1,4 @@
-"""For each kind of object: what it holds, how to tell that it changed, and how to put it back in place."""
+"""For each kind of object: what it holds, how to tell that it changed, and how to restore it in place."""
 
 from __future__ import annotations
 
@@ -25,19 +25,19 @@ PLAIN_BASES = {"builtins", "abc", "typing", "types", "argparse", "sklearn"}
 MAX_OBJECT_CELLS = 100_000
 
 
-class Kind(NamedTuple):
-    """A kind with no `put_back` cannot change itself, though its members may."""
+class ObjectKind(NamedTuple):
+    """A kind with no `restore` cannot change itself, though its members may."""
 
     members: Callable[[Any], Collection[Any]] = lambda _: ()
     checksum: Callable[[Any], int] = lambda _: 0
     copy: Callable[[Any], Any] = copy.copy
-    put_back: Callable[[Any, Any], object] | None = None
+    restore: Callable[[Any, Any], object] | None = None
     size: Callable[[Any], int] = sys.getsizeof
     copy_is_free: Callable[[], bool] = lambda: False
 
 
 def _is_scalar(cls: type) -> bool:
-    """Whether its instances are immutable, and known by their hash."""
+    """Whether its instances are immutable, and compared by their hash."""
     module = str(cls.__module__)
     if module == "numpy":
         return issubclass(cls, sys.modules["numpy"].generic) and cls.__name__ not in ("void", "record")
@@ -49,7 +49,7 @@ def _is_scalar(cls: type) -> bool:
 is_scalar: Callable[[Any], bool] = functools.lru_cache(maxsize=1024)(_is_scalar)
 
 
-def is_users(module_name: Any) -> bool:
+def is_user_module(module_name: Any) -> bool:
     """Whether the module is the notebook itself, or a file of the user's beside it."""
     path = getattr(sys.modules.get(module_name), "__dict__", {}).get("__file__") or ""
     installed = "site-packages" in path or path.startswith(os.path.dirname(os.__file__))
@@ -63,7 +63,9 @@ def _is_plain(cls: type) -> bool:
     if cls.__module__.startswith("sklearn."):
         return hasattr(cls, "get_params")
     bases = (base.__module__ for base in cls.__mro__)
-    return is_users(cls.__module__) and all(is_users(m) or m.partition(".")[0] in PLAIN_BASES for m in bases)
+    return is_user_module(cls.__module__) and all(
+        is_user_module(m) or m.partition(".")[0] in PLAIN_BASES for m in bases
+    )
 
 
 def _flattened(mapping: Any) -> list[Any]:
@@ -166,51 +168,53 @@ def _put_polars(data: Any, saved: Any) -> None:
     vars(data).update(vars(saved))
 
 
-def _random_state(read: Callable[[Any], Any], write: Callable[[Any, Any], object]) -> Kind:
-    return Kind(
+def _random_state(read: Callable[[Any], Any], write: Callable[[Any, Any], object]) -> ObjectKind:
+    return ObjectKind(
         checksum=lambda generator: hash(sys.modules["pickle"].dumps(read(generator))),
         copy=read,
-        put_back=write,
+        restore=write,
     )
 
 
-INERT = Kind()
-SEQUENCE = Kind(members=lambda items: items, copy=list, put_back=_refill)
-FROZEN = Kind(members=lambda items: items)
-MAPPING = Kind(members=_flattened, copy=lambda mapping: list(mapping.items()), put_back=_refill_dict)
-BYTES = Kind(
-    checksum=lambda data: hash(bytes(data)), put_back=lambda data, saved: data.__setitem__(slice(None), saved)
+INERT = ObjectKind()
+SEQUENCE = ObjectKind(members=lambda items: items, copy=list, restore=_refill)
+FROZEN = ObjectKind(members=lambda items: items)
+MAPPING = ObjectKind(members=_flattened, copy=lambda mapping: list(mapping.items()), restore=_refill_dict)
+BYTES = ObjectKind(
+    checksum=lambda data: hash(bytes(data)), restore=lambda data, saved: data.__setitem__(slice(None), saved)
 )
-INSTANCE = Kind(lambda o: [type(o), *_flattened(_attributes(o))], copy=_attributes, put_back=_put_attributes)
-CLASS = Kind(
+INSTANCE = ObjectKind(
+    lambda o: [type(o), *_flattened(_attributes(o))], copy=_attributes, restore=_put_attributes
+)
+CLASS = ObjectKind(
     lambda cls: [*cls.__bases__, *_flattened(_class_attributes(cls))],
     copy=_class_attributes,
-    put_back=_put_class_attributes,
+    restore=_put_class_attributes,
 )
-FUNCTION = Kind(lambda function: [*(function.__closure__ or ()), *(function.__defaults__ or ())])
-CELL = Kind(
-    _cell_contents, copy=_cell_contents, put_back=lambda c, saved: setattr(c, "cell_contents", *saved)
+FUNCTION = ObjectKind(lambda function: [*(function.__closure__ or ()), *(function.__defaults__ or ())])
+CELL = ObjectKind(
+    _cell_contents, copy=_cell_contents, restore=lambda c, saved: setattr(c, "cell_contents", *saved)
 )
-WRAPPER = Kind(_wrapped)
-NUMPY = Kind(
+WRAPPER = ObjectKind(_wrapped)
+NUMPY = ObjectKind(
     members=lambda array: _objects_in([array]),
     checksum=checksums.of_numpy,
     copy=lambda array: array.copy(order="K"),
-    put_back=_put_array,
+    restore=_put_array,
     size=lambda array: int(array.nbytes),
 )
-PANDAS = Kind(
+PANDAS = ObjectKind(
     members=lambda data: _objects_in(checksums.pandas_columns(data)),
     checksum=checksums.of_pandas,
     copy=lambda data: data.copy(deep=not _copy_on_write()),
-    put_back=_put_pandas,
+    restore=_put_pandas,
     size=lambda data: sum(buffer.nbytes for buffer in checksums.pandas_buffers(data)),
     copy_is_free=_copy_on_write,
 )
-POLARS = Kind(
+POLARS = ObjectKind(
     checksum=checksums.of_polars,
     copy=lambda data: data.clone(),
-    put_back=_put_polars,
+    restore=_put_polars,
     size=lambda data: int(data.estimated_size()),
     copy_is_free=lambda: True,
 )
@@ -221,7 +225,7 @@ NUMPY_RANDOM = _random_state(
 )
 
 WRAPPERS = (types.MethodType, types.BuiltinMethodType, functools.partial, staticmethod, classmethod, property)
-BY_BASE: tuple[tuple[Any, Kind], ...] = (
+BY_BASE: tuple[tuple[Any, ObjectKind], ...] = (
     (dict, MAPPING),
     ((list, set, collections.deque), SEQUENCE),
     ((tuple, frozenset), FROZEN),
@@ -243,8 +247,8 @@ BY_LIBRARY = (
 )
 
 
-def kind_of(value: Any) -> Kind | None:
-    """None for an object whose state is out of reach, such as a file, a connection or a figure."""
+def kind_of(value: Any) -> ObjectKind | None:
+    """None for an object whose state cannot be copied, such as a file, a connection or a figure."""
     cls = type(value)
     for bases, base_kind in BY_BASE:
         if issubclass(cls, bases):
@@ -252,9 +256,9 @@ def kind_of(value: Any) -> Kind | None:
     for module, classes, kind in BY_LIBRARY:
         if is_a(value, module, *classes):
             return kind
-    if cls is types.FunctionType and is_users(value.__module__):
+    if cls is types.FunctionType and is_user_module(value.__module__):
         return FUNCTION
-    if issubclass(cls, type) and is_users(value.__module__) and _is_plain(value):
+    if issubclass(cls, type) and is_user_module(value.__module__) and _is_plain(value):
         return CLASS
     if is_scalar(cls) or issubclass(cls, INERT_TYPES) or cls.__name__ == "_ArrayFunctionDispatcher":
         return INERT

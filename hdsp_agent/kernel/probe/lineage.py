@@ -34,7 +34,7 @@ class Join:
     validated: bool
     """The code states the cardinality that it expects."""
     filters: bool
-    """The other side is a choice of rows, so losing the rest is the point."""
+    """The other side is a choice of rows, so losing the rest is intended."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Lineage:
     source: str | None
     """The variable that it started from."""
     loaded: bool = False
-    """Whether this step made the source from nothing, as by reading a file."""
+    """Whether this step created the source, as by reading a file."""
     parent: str | None = None
     """The variable that its latest assignment read."""
     operations: tuple[str, ...] = ()

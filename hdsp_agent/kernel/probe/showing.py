@@ -19,8 +19,8 @@ SECRET_NAME = re.compile(
 URL_PASSWORD = re.compile(r"(://[^/:@\s]*:)[^@\s]+@")
 
 
-class TooSlow(BaseException):
-    """Not an Exception, which the code that it cuts short might catch."""
+class DescribeTimeout(BaseException):
+    """Not an Exception, which the code that it interrupts might catch."""
 
 
 @contextlib.contextmanager
@@ -32,7 +32,7 @@ def _time_limit(seconds: float) -> Iterator[None]:
         return
 
     def expire(*_: Any) -> None:
-        raise TooSlow
+        raise DescribeTimeout
 
     handler = signal.signal(signal.SIGALRM, expire)
     try:
@@ -43,12 +43,12 @@ def _time_limit(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGALRM, handler or signal.SIG_DFL)
 
 
-def guarded(describe: Callable[[], str], value: Any, seconds: float) -> str:
+def describe_safely(describe: Callable[[], str], value: Any, seconds: float) -> str:
     """What `describe` returns, or the value's type if it raises or takes too long."""
     try:
         with _time_limit(seconds):
             return describe()
-    except TooSlow:
+    except DescribeTimeout:
         return f"{type(value).__name__} (too slow to describe)"
     except (Exception, SystemExit) as error:
         return f"{type(value).__name__} (describing it raised {type(error).__name__})"

@@ -1,4 +1,4 @@
-"""One step's snapshot: taken before it, cut down to what changed after it, and put back on undo."""
+"""One step's snapshot: taken before it, reduced to what changed after it, and restored on undo."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from . import checksums, source
 from .diff import FrameWatch
 from .kinds import PANDAS
 from .namespace import shell, variables
-from .survey import Reading, Survey, Surveyor
+from .survey import ObjectState, VariableScan, VariableScanner
 
 ABSENT: Any = object()
 
 
 class Copy(NamedTuple):
-    before: Reading
+    before: ObjectState
     saved: Any
     """`ABSENT` if there was no room."""
 
@@ -46,9 +46,9 @@ class Snapshot:
         """Copy what `code` can reach, in at most `room` bytes."""
         tree = source.parse(code)
         self._bindings = variables()
-        self._surveys: dict[str, Survey] = {}
+        self._scans: dict[str, VariableScan] = {}
         self._copies: dict[int, Copy] = {}
-        self._survey_reachable(source.names_read(tree))
+        self._scan_reachable(source.names_read(tree))
         self._copy_parts(room)
         self.frames = FrameWatch(tree, self._frames_before())
         self.changes: dict[str, Change] = {}
@@ -57,19 +57,19 @@ class Snapshot:
         self.data_changes: list[dict[str, Any]] = []
         self.size = 0
 
-    def _survey_reachable(self, names: set[str]) -> None:
-        surveyor = Surveyor()
+    def _scan_reachable(self, names: set[str]) -> None:
+        scanner = VariableScanner()
         while names:
             name = names.pop()
             if name in source.ANY_VARIABLE and name not in self._bindings:
                 names |= self._bindings.keys() - source.ANY_VARIABLE
-            elif name in self._bindings and name not in self._surveys:
-                self._surveys[name] = surveyor.survey(self._bindings[name])
-                names |= self._surveys[name].globals_used
+            elif name in self._bindings and name not in self._scans:
+                self._scans[name] = scanner.scan(self._bindings[name])
+                names |= self._scans[name].globals_used
 
     def _copy_parts(self, room: int) -> None:
-        for survey in sorted(self._surveys.values(), key=lambda survey: survey.size):
-            for part in survey.parts:
+        for scan in sorted(self._scans.values(), key=lambda scan: scan.size):
+            for part in scan.parts:
                 if id(part.value) in self._copies or part.kind is None:
                     continue
                 cost = 0 if part.kind.copy_is_free() else part.size
@@ -82,52 +82,52 @@ class Snapshot:
 
     def _frames_before(self) -> dict[str, Any]:
         before = dict(self._bindings)
-        for name in self._surveys:
+        for name in self._scans:
             copy = self._copies.get(id(before[name]))
             if copy:
-                before[name] = FrameWatch.stand_in(before[name], None if copy.saved is ABSENT else copy.saved)
+                before[name] = FrameWatch.baseline(before[name], None if copy.saved is ABSENT else copy.saved)
         return before
 
-    def seal(self, holders: dict[str, frozenset[int]]) -> dict[str, Survey | None]:
+    def seal(self, holders: dict[str, frozenset[int]]) -> dict[str, VariableScan | None]:
         """Work out what changed. Returns the present state of each variable that the step used.
 
         `holders` gives the ids of the objects known to be inside other variables.
         """
-        surveyor, now = Surveyor(), variables()
+        scanner, now = VariableScanner(), variables()
         self._copies = {
             key: copy
             for key, copy in self._copies.items()
-            if surveyor.read(copy.before.value).checksum != copy.before.checksum
+            if scanner.read(copy.before.value).checksum != copy.before.checksum
         }
-        states: dict[str, Survey | None] = {}
+        states: dict[str, VariableScan | None] = {}
         for name in {**self._bindings, **now}:
             old, new = self._bindings.get(name, ABSENT), now.get(name, ABSENT)
-            if old is new and not (self._copies or name in self._surveys):
+            if old is new and not (self._copies or name in self._scans):
                 continue
-            before = self._surveys.get(name)
+            before = self._scans.get(name)
             inside = (
                 [id(part.value) for part in before.parts] if before else {id(old), *holders.get(name, ())}
             )
             parts = [key for key in inside if key in self._copies]
             if old is new and not parts and not before:
                 continue
-            after = states[name] = None if new is ABSENT else surveyor.survey(new)
+            after = states[name] = None if new is ABSENT else scanner.scan(new)
             if old is not new or parts:
                 if not before and not parts and old is not ABSENT:
-                    before = surveyor.survey(old)
+                    before = scanner.scan(old)
                 fingerprints = (state.fingerprint if state else None for state in (before, after))
                 self.changes[name] = Change(old, next(fingerprints), next(fingerprints), parts)
             if before and old is not new:
-                both_pandas = surveyor.read(old).kind is surveyor.read(new).kind is PANDAS
+                both_pandas = scanner.read(old).kind is scanner.read(new).kind is PANDAS
                 self.size += _unshared(old, new) if both_pandas else before.size
-            elif before and before.blind_spot:
-                self.unsure[name] = f"Any change that the step made to it stays: {before.blind_spot}."
+            elif before and before.incomplete_reason:
+                self.unsure[name] = f"Any change that the step made to it stays: {before.incomplete_reason}."
         self.size += sum(map(_bytes_kept, self._copies.values()))
         self.data_changes = self.frames.changes(list(self.changes), now)
         return states
 
     def release_unchanged(self) -> None:
-        self._bindings, self._surveys = {}, {}
+        self._bindings, self._scans = {}, {}
         self.frames.release()
         needed = {key for change in self.changes.values() for key in change.parts}
         self._copies = {key: self._copies[key] for key in needed}
@@ -139,7 +139,7 @@ class Snapshot:
 
     def restore(self) -> dict[str, str]:
         """Returns the variables that are not as they were, with the reason."""
-        failures = {key: _put_back(copy) for key, copy in self._copies.items()}
+        failures = {key: _restore_copy(copy) for key, copy in self._copies.items()}
         not_restored = dict(self.unsure)
         for name, change in self.changes.items():
             if change.value is ABSENT:
@@ -152,18 +152,18 @@ class Snapshot:
         return not_restored
 
 
-def _put_back(copy: Copy) -> str:
+def _restore_copy(copy: Copy) -> str:
     """Returns why it failed, or ""."""
     value, kind = copy.before.value, copy.before.kind
-    if copy.saved is ABSENT or not (kind and kind.put_back):
+    if copy.saved is ABSENT or not (kind and kind.restore):
         return (
             f"It was changed in place, and at {copy.before.size / 1e6:,.1f} MB there was no room to copy it."
         )
     try:
-        kind.put_back(value, copy.saved)
+        kind.restore(value, copy.saved)
     except Exception as error:
         return f"Putting its contents back raised {type(error).__name__}."
     # A set may come back in another order, and is the same set.
-    if not isinstance(value, set) and Surveyor().read(value).checksum != copy.before.checksum:
+    if not isinstance(value, set) and VariableScanner().read(value).checksum != copy.before.checksum:
         return "The step wrote straight into memory that its copy shared."
     return ""

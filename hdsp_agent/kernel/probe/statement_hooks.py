@@ -1,4 +1,4 @@
-"""Looks at frames between a cell's statements, where the cell's end would hide what happened to them."""
+"""Measures frames between a cell's statements, for changes that are not visible at the cell's end."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-from .facts import Facts, facts_of
+from .facts import FrameStats, frame_stats
 from .lineage import KEEP_ROWS, Lineage, may_coerce, trace
 from .namespace import shell
 
@@ -26,8 +26,8 @@ class Conversion:
     lineage: Lineage
     first: ast.stmt
     last: ast.stmt
-    before: Facts | None = None
-    after: Facts | None = None
+    before: FrameStats | None = None
+    after: FrameStats | None = None
 
 
 def _keeps_rows(lineage: Lineage) -> bool:
@@ -56,7 +56,7 @@ def _is_compiled_from(code: CodeType, statement: ast.stmt) -> bool:
 
 class StatementHooks:
     def __init__(self, tree: ast.Module, lineages: dict[str, Lineage]) -> None:
-        self.as_loaded: dict[str, Facts | None] = {}
+        self.as_loaded: dict[str, FrameStats | None] = {}
         """Frames just after the statement that loads them, if the same cell goes on to work on them."""
         self._loads = [
             item.source for item in lineages.values() if item.source and item.loaded and item.operations
@@ -66,22 +66,22 @@ class StatementHooks:
         self.conversions = [conversion for name in at_risk for conversion in _conversions(tree, name)]
 
     @contextlib.contextmanager
-    def taking(self) -> Iterator[None]:
-        """IPython hands `run_code` one top-level statement at a time."""
+    def installed(self) -> Iterator[None]:
+        """IPython calls `run_code` once for each top-level statement."""
         namespace, run_code = shell().user_ns, shell().run_code
         waiting = {name: namespace.get(name) for name in self._loads}
 
         async def run_statement(code: CodeType, *args: Any, **kwargs: Any) -> Any:
             for conversion in self.conversions:
                 if conversion.before is None and _is_compiled_from(code, conversion.first):
-                    conversion.before = facts_of(namespace.get(conversion.name))
+                    conversion.before = frame_stats(namespace.get(conversion.name))
             failed = await run_code(code, *args, **kwargs)
             for conversion in self.conversions:
                 if _is_compiled_from(code, conversion.last):
-                    conversion.after = facts_of(namespace.get(conversion.name))
+                    conversion.after = frame_stats(namespace.get(conversion.name))
             for name in [name for name, old in waiting.items() if namespace.get(name) is not old]:
                 del waiting[name]
-                self.as_loaded[name] = facts_of(namespace.get(name))
+                self.as_loaded[name] = frame_stats(namespace.get(name))
             return failed
 
         watch = bool(waiting or self.conversions) and "run_code" not in vars(shell())

@@ -10,7 +10,7 @@ import time
 import types
 from typing import Any, NamedTuple
 
-from .kinds import is_scalar, is_users
+from .kinds import is_scalar, is_user_module
 from .namespace import is_a, library_of
 from .showing import SECRET_NAME, URL_PASSWORD, count, label, shorten, show
 from .tables import Table, as_table
@@ -32,7 +32,7 @@ LAZY_LIBRARIES = {
 }
 
 
-class Brief(NamedTuple):
+class SummaryOptions(NamedTuple):
     share_values: bool
     budget: int
     deep: bool = False
@@ -46,69 +46,78 @@ def mentions(prompt: str, name: str) -> bool:
     )
 
 
-def portrait(name: str, value: Any, brief: Brief) -> str:
+def summarize(name: str, value: Any, options: SummaryOptions) -> str:
     table = as_table(value)
     if table:
-        return _table(value, table, brief)
+        return _table(value, table, options)
     if SECRET_NAME.search(name):
-        brief = brief._replace(share_values=False)
+        options = options._replace(share_values=False)
     cls = type(value)
     if is_a(value, "numpy", "ndarray") or is_a(value, "pandas", "Index"):
-        return _array(value, brief)
+        return _array(value, options)
     if is_scalar(cls) or issubclass(cls, (dict, list, tuple, set, frozenset)):
-        return _plain(value, brief)
+        return _plain(value, options)
     if cls is types.FunctionType:
         return f"function({', '.join(inspect.signature(value).parameters)})"
     if issubclass(cls, (type, types.ModuleType)):
         return f"{'class' if issubclass(cls, type) else 'module'} {value.__name__}"
-    heading = cls.__name__ if is_users(cls.__module__) else f"{library_of(value)} {cls.__name__}"
+    heading = cls.__name__ if is_user_module(cls.__module__) else f"{library_of(value)} {cls.__name__}"
     if hasattr(cls, "fit") and hasattr(cls, "get_params"):
-        return _model(heading, value, brief)
-    return "\n".join([heading, *_details(value, brief)]) if brief.deep else heading
+        return _model(heading, value, options)
+    return "\n".join([heading, *_details(value, options)]) if options.deep else heading
 
 
-def _plain(value: Any, brief: Brief) -> str:
+def _plain(value: Any, options: SummaryOptions) -> str:
     text = type(value).__name__
     if isinstance(value, (dict, list, tuple, set, frozenset)):
         members = value.values() if isinstance(value, dict) else value
         kinds = dict.fromkeys(type(member).__name__ for member in itertools.islice(members, 50))
         text += f" of {len(value):,} {'/'.join(list(kinds)[:3])}".rstrip()
-    elif isinstance(value, (str, bytes)) and (brief.deep or len(value) > 60):
+    elif isinstance(value, (str, bytes)) and (options.deep or len(value) > 60):
         text += f" of length {len(value):,}"
-    return f"{text} = {show(value, brief.budget // 2 if brief.deep else 60)}" if brief.share_values else text
+    return (
+        f"{text} = {show(value, options.budget // 2 if options.deep else 60)}"
+        if options.share_values
+        else text
+    )
 
 
-def _array(array: Any, brief: Brief) -> str:
+def _array(array: Any, options: SummaryOptions) -> str:
     text = f"{type(array).__name__} {array.dtype} {array.shape}"
-    if not brief.share_values or not array.size:
+    if not options.share_values or not array.size:
         return text
     is_numpy = is_a(array, "numpy", "ndarray")
     first = (array.flat[:50] if is_numpy else array[:50]).tolist()
-    text += f" = {show(first, 400 if brief.deep else 39)}"
-    if brief.deep and type(array).__name__ == "ndarray" and array.dtype.kind in "iuf":
+    text += f" = {show(first, 400 if options.deep else 39)}"
+    if options.deep and type(array).__name__ == "ndarray" and array.dtype.kind in "iuf":
         text += f"\nmin {show(array.min())}, max {show(array.max())}"
     return text
 
 
-def _model(heading: str, model: Any, brief: Brief) -> str:
+def _model(heading: str, model: Any, options: SummaryOptions) -> str:
     steps = [step[1] for step in vars(model).get("steps", [])]
     learned = [name for part in (model, *steps) for name in vars(part) if re.fullmatch(r"[a-z]\w*_", name)]
     lines = [f"{heading}, {'fitted' if learned else 'not fitted'}"]
-    if brief.deep:
+    if options.deep:
         parameters = model.get_params(deep=False)
         lines.append(
-            f"parameters: {show(parameters, 600, 3) if brief.share_values else ', '.join(parameters)}"
+            f"parameters: {show(parameters, 600, 3) if options.share_values else ', '.join(parameters)}"
         )
-        lines += _attribute_lines({name: vars(model)[name] for name in learned if name in vars(model)}, brief)
+        lines += _attribute_lines(
+            {name: vars(model)[name] for name in learned if name in vars(model)}, options
+        )
     return "\n".join(lines)
 
 
-def _attribute_lines(attributes: dict[str, Any], brief: Brief) -> list[str]:
+def _attribute_lines(attributes: dict[str, Any], options: SummaryOptions) -> list[str]:
     public = [item for item in attributes.items() if not item[0].startswith("_")][:30]
-    return [f".{name}: {portrait(name, value, Brief(brief.share_values, 120))}" for name, value in public]
+    return [
+        f".{name}: {summarize(name, value, SummaryOptions(options.share_values, 120))}"
+        for name, value in public
+    ]
 
 
-def _details(value: Any, brief: Brief) -> list[str]:
+def _details(value: Any, options: SummaryOptions) -> list[str]:
     library = library_of(value)
     if is_a(value, "sqlite3", "Connection") or type(value).__name__ in ("DuckDBPyConnection", "Engine"):
         return [f"{table}({', '.join(columns)})" for table, columns in _database_tables(value).items()] or [
@@ -116,14 +125,14 @@ def _details(value: Any, brief: Brief) -> list[str]:
         ]
     if library in LAZY_LIBRARIES or hasattr(type(value), "cursor") or library == "os":
         return []  # A connection's repr may hold its password, and os.environ's holds keys.
-    lines = _attribute_lines(getattr(value, "__dict__", {}), brief)
+    lines = _attribute_lines(getattr(value, "__dict__", {}), options)
     holds_secret = any(SECRET_NAME.search(name) for name in getattr(value, "__dict__", {}))
     if (
-        brief.share_values
+        options.share_values
         and not holds_secret
         and any("__repr__" in vars(cls) for cls in type(value).__mro__[:-1])
     ):
-        lines.insert(0, URL_PASSWORD.sub(r"\1***@", shorten(repr(value), brief.budget // 2)))
+        lines.insert(0, URL_PASSWORD.sub(r"\1***@", shorten(repr(value), options.budget // 2)))
     return lines
 
 
@@ -145,20 +154,20 @@ def _database_tables(connection: Any) -> dict[str, list[str]]:
     return tables
 
 
-def _table(value: Any, table: Table, brief: Brief) -> str:
+def _table(value: Any, table: Table, options: SummaryOptions) -> str:
     heading = f"{library_of(value)} {type(value).__name__}"
     is_series = type(value).__name__ == "Series"
     rows = "lazy, not computed" if table.rows is None else count(table.rows, "row")
     heading += f", {rows}" if is_series else f", {rows} × {count(len(table.names), 'column')}"
     if is_a(value, "pandas", "DataFrame", "Series") and any(name is not None for name in value.index.names):
         heading += f", indexed by {', '.join(map(label, value.index.names))}"
-    return heading + _columns(table, brief, brief.budget - len(heading))
+    return heading + _columns(table, options, options.budget - len(heading))
 
 
-def _columns(table: Table, brief: Brief, room: int) -> str:
+def _columns(table: Table, options: SummaryOptions, room: int) -> str:
     """Every column's name matters more than any column's values, so values get what room is left."""
-    prompt = brief.prompt.lower()
-    separator = "\n  " if brief.deep else "; "
+    prompt = options.prompt.lower()
+    separator = "\n  " if options.deep else "; "
     named = (
         [index for index, name in enumerate(table.names) if mentions(prompt, str(name).lower())]
         if prompt
@@ -177,8 +186,8 @@ def _columns(table: Table, brief: Brief, room: int) -> str:
             break
         texts[index] = text
         room -= len(text) + len(separator)
-    for index in texts if brief.share_values and table.rows else ():
-        values = _values(table, index, brief.deep, scan=time.monotonic() < deadline)
+    for index in texts if options.share_values and table.rows else ():
+        values = _values(table, index, options.deep, scan=time.monotonic() < deadline)
         if len(values) <= room:
             texts[index] += values
             room -= len(values)

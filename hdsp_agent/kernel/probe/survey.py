@@ -8,16 +8,16 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .kinds import FUNCTION, Kind, is_scalar, kind_of
+from .kinds import FUNCTION, ObjectKind, is_scalar, kind_of
 
 MAX_OBJECTS = 100_000
 
 
-class Reading(NamedTuple):
+class ObjectState(NamedTuple):
     """One object as it is now, apart from what is inside its members."""
 
     value: Any
-    kind: Kind | None
+    kind: ObjectKind | None
     checksum: int
     members: list[Any]
     """Those that are not scalars."""
@@ -25,13 +25,13 @@ class Reading(NamedTuple):
 
 
 @dataclass
-class Survey:
+class VariableScan:
     fingerprint: int = 0
-    parts: list[Reading] = field(default_factory=list)
+    parts: list[ObjectState] = field(default_factory=list)
     """The objects that can change in place."""
     size: int = 0
     globals_used: set[str] = field(default_factory=set)
-    blind_spot: str = ""
+    incomplete_reason: str = ""
     """Why a change could go unseen."""
 
 
@@ -40,10 +40,10 @@ def _scalars_checksum(items: tuple[Any, ...], classes: Collection[type]) -> int:
     return hash((items, frozenset(classes), items.count(-1) if set(classes) <= {int, float, str} else 0))
 
 
-def _read(value: Any) -> Reading:
+def _read(value: Any) -> ObjectState:
     kind = kind_of(value)
     if kind is None:
-        return Reading(value, None, 0, [], 0)
+        return ObjectState(value, None, 0, [], 0)
     members = tuple(kind.members(value))
     classes = set(map(type, members))
     if all(map(is_scalar, classes)):
@@ -61,7 +61,7 @@ def _read(value: Any) -> Reading:
     sample = members[:: len(members) // 20 + 1]
     scalar_bytes = sum(sys.getsizeof(member) for member in sample if is_scalar(type(member)))
     size = kind.size(value) + scalar_bytes * len(members) // max(len(sample), 1)
-    return Reading(value, kind, hash((checksum, kind.checksum(value))), inner, size)
+    return ObjectState(value, kind, hash((checksum, kind.checksum(value))), inner, size)
 
 
 def _global_names(code: types.CodeType) -> Iterator[str]:
@@ -71,48 +71,48 @@ def _global_names(code: types.CodeType) -> Iterator[str]:
             yield from _global_names(constant)
 
 
-class Surveyor:
+class VariableScanner:
     """Reads each object once, so use a new one whenever code has run."""
 
     def __init__(self) -> None:
-        self._readings: dict[int, Reading] = {}
+        self._states: dict[int, ObjectState] = {}
 
-    def read(self, value: Any) -> Reading:
-        if id(value) not in self._readings:
+    def read(self, value: Any) -> ObjectState:
+        if id(value) not in self._states:
             try:
-                self._readings[id(value)] = _read(value)
+                self._states[id(value)] = _read(value)
             except Exception:
-                self._readings[id(value)] = Reading(value, None, 0, [], 0)
-        return self._readings[id(value)]
+                self._states[id(value)] = ObjectState(value, None, 0, [], 0)
+        return self._states[id(value)]
 
-    def survey(self, root: Any) -> Survey:
+    def scan(self, root: Any) -> VariableScan:
         if is_scalar(type(root)):
-            return Survey(self.read((root,)).checksum, size=sys.getsizeof(root))
-        survey, checksums, seen, waiting = Survey(), [id(root)], {id(root)}, [root]
+            return VariableScan(self.read((root,)).checksum, size=sys.getsizeof(root))
+        scan, checksums, seen, waiting = VariableScan(), [id(root)], {id(root)}, [root]
         while waiting:
             if len(seen) > MAX_OBJECTS:
-                survey.blind_spot = (
+                scan.incomplete_reason = (
                     f"it holds more than {MAX_OBJECTS:,} objects, and the rest were not copied"
                 )
                 break
-            reading = self.read(waiting.pop())
-            checksums.append(reading.checksum)
-            self._note(survey, reading, is_root=reading.value is root)
-            fresh = {id(member): member for member in reading.members if id(member) not in seen}
+            state = self.read(waiting.pop())
+            checksums.append(state.checksum)
+            self._note(scan, state, is_root=state.value is root)
+            fresh = {id(member): member for member in state.members if id(member) not in seen}
             seen.update(fresh)
             waiting.extend(fresh.values())
-        survey.fingerprint = hash(tuple(checksums))
-        return survey
+        scan.fingerprint = hash(tuple(checksums))
+        return scan
 
     @staticmethod
-    def _note(survey: Survey, reading: Reading, is_root: bool) -> None:
-        survey.size += reading.size
-        if reading.kind is None:
-            name = type(reading.value).__name__
-            survey.blind_spot = (
+    def _note(scan: VariableScan, state: ObjectState, is_root: bool) -> None:
+        scan.size += state.size
+        if state.kind is None:
+            name = type(state.value).__name__
+            scan.incomplete_reason = (
                 f"it {'is' if is_root else 'holds'} a {name} object, whose state cannot be copied"
             )
-        elif reading.kind.put_back:
-            survey.parts.append(reading)
-        elif reading.kind is FUNCTION and reading.value.__module__ == "__main__":
-            survey.globals_used.update(_global_names(reading.value.__code__))
+        elif state.kind.restore:
+            scan.parts.append(state)
+        elif state.kind is FUNCTION and state.value.__module__ == "__main__":
+            scan.globals_used.update(_global_names(state.value.__code__))

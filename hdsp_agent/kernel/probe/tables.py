@@ -1,4 +1,4 @@
-"""One view of every library's tables. A lazy one gives its columns and types, and is never computed."""
+"""One interface to every library's tables. A lazy one gives its columns and types, and is never computed."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Table:
 
     def type(self, index: int) -> str:
         text = str(self._types[index])
-        # A polars Enum spells out its values.
+        # A polars Enum lists its values.
         return text.partition("(")[0] if "Enum(" in text else text
 
     def nulls(self, index: int) -> int | None:

@@ -1,4 +1,4 @@
-"""A client's place in line for a shared kernel: it connects, and waits until nothing is queued."""
+"""Connects to a shared kernel, reconnects after a restart, and waits until nothing is queued."""
 
 import asyncio
 import contextlib
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from hdsp_agent.kernel.executors.base import KernelLost
-from hdsp_agent.kernel.executors.channels import Dial
+from hdsp_agent.kernel.executors.channels import GatewayRequestFactory
 from hdsp_agent.kernel.executors.connection import Connection, KernelRequest, is_alive
 
 logger = logging.getLogger(__name__)
@@ -18,56 +18,58 @@ STILL_IDLE_SECONDS = 0.1
 NOTICEABLE_WAIT = 0.7
 
 
-class Line:
-    def __init__(self, manager: Any, dial: Dial | None, on_wait: Callable[[bool], None]) -> None:
+class Connector:
+    def __init__(
+        self, manager: Any, gateway_request: GatewayRequestFactory | None, on_wait: Callable[[bool], None]
+    ) -> None:
         self.language = ""
-        """In lower case. If it is not set, the kernel names it at the first turn."""
-        self._manager, self._dial, self._on_wait = manager, dial, on_wait
+        """In lower case. If it is not set, it is read from the first `kernel_info_reply`."""
+        self._manager, self._gateway_request, self._on_wait = manager, gateway_request, on_wait
         self._connection: Connection | None = None
         self._closed = False
 
-    def lose(self) -> None:
+    def mark_lost(self) -> None:
         if self._connection:
-            self._connection.lose()
+            self._connection.mark_lost()
 
     async def close(self) -> None:
         self._closed = True
         if self._connection:
             await self._connection.close()
 
-    async def turn(self) -> Connection:
+    async def when_idle(self) -> Connection:
         """Wait until the kernel has nothing queued, so that what we send next starts at once."""
         if connection := self._still_idle():
             return connection
-        with self.waiting():
+        with self.reporting_wait():
             return await self._idle_connection()
 
     @contextlib.contextmanager
-    def waiting(self, is_queued: Callable[[], bool] = lambda: True) -> Iterator[None]:
-        """Tells of the wait, if it grows noticeable."""
-        told = False
+    def reporting_wait(self, is_queued: Callable[[], bool] = lambda: True) -> Iterator[None]:
+        """Calls `on_wait` if the wait lasts longer than `NOTICEABLE_WAIT`."""
+        reported = False
 
-        def tell() -> None:
-            nonlocal told
-            if told := is_queued():
+        def report() -> None:
+            nonlocal reported
+            if reported := is_queued():
                 self._on_wait(True)
 
-        notice = asyncio.get_running_loop().call_later(NOTICEABLE_WAIT, tell)
+        notice = asyncio.get_running_loop().call_later(NOTICEABLE_WAIT, report)
         try:
             yield
         finally:
             notice.cancel()
-            if told:
+            if reported:
                 self._on_wait(False)
 
     def _still_idle(self) -> Connection | None:
-        """Asking again would double a step's round trips. If a user's cell does slip in, `reserve` tells."""
+        """Asking again would double a step's round trips. `reserve` detects a user's cell that runs first."""
         connection = self._connection
-        if connection is None or connection.outlived or self.language != "python":
+        if connection is None or connection.is_stale or self.language != "python":
             return None
         last = connection.last_request
         is_recent = last and time.monotonic() - last.sent_at < STILL_IDLE_SECONDS
-        return connection if last and is_recent and connection.served_alone(last) else None
+        return connection if last and is_recent and connection.completed_alone(last) else None
 
     async def _idle_connection(self) -> Connection:
         dead_since = None
@@ -76,7 +78,7 @@ class Line:
             try:
                 await self._drain(connection)
             except KernelLost:
-                # A kernel that has not answered yet may be one that is on its way up.
+                # A kernel that has not answered yet may still be starting.
                 if connection.answered or self._closed:
                     raise
                 alive = await is_alive(self._manager)
@@ -90,17 +92,17 @@ class Line:
     async def _connected(self) -> Connection:
         if self._closed:
             raise KernelLost
-        if self._connection is None or self._connection.outlived:
+        if self._connection is None or self._connection.is_stale:
             if self._connection:
                 await self._connection.close()
-            self._connection = connection = Connection(self._manager, self._dial)
+            self._connection = connection = Connection(self._manager, self._gateway_request)
             try:
                 await connection.open()
             except asyncio.CancelledError:
-                connection.lose()
+                connection.mark_lost()
                 raise
             except Exception as error:
-                connection.lose()
+                connection.mark_lost()
                 logger.warning("Cannot connect to the kernel: %s", error)
                 raise KernelLost from error
         return self._connection
@@ -110,8 +112,8 @@ class Line:
             request = connection.send("kernel_info_request", {}, KernelRequest())
             await connection.until(lambda: request.ending)  # noqa: B023
             # No status comes until our subscription has reached the kernel: ask again soon.
-            patience = time.monotonic() + 0.2
-            await connection.until(lambda: request.done or time.monotonic() > patience)  # noqa: B023
-            if request.reply and connection.served_alone(request):
+            deadline = time.monotonic() + 0.2
+            await connection.until(lambda: request.done or time.monotonic() > deadline)  # noqa: B023
+            if request.reply and connection.completed_alone(request):
                 self.language = self.language or request.reply["language_info"]["name"].lower()
                 return
