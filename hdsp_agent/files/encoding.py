@@ -1,105 +1,77 @@
-"""Read a file's bytes as text in such a way that writing the text back gives the same bytes."""
+"""Turns the bytes of a user's file into text, and back. Every text file that we read is decoded here."""
 
-import codecs
+import io
 import re
-from dataclasses import dataclass
+from importlib.resources.abc import Traversable
+from itertools import islice
+from typing import IO
 
-SAMPLE_BYTES = 64 * 1024
+SAMPLE_BYTES = 200_000
+_SCANNED_BYTES = 128_000_000
+_START_BYTES = 64
+_BLOCK = 1 << 16
+# In fours, which keeps UTF-16 and UTF-32 aligned.
+_INSIDE_ASCII_RUN = re.compile(rb"(?<=[\t-~]{4})(?:[\t-~]{4})+(?=[\t-~]{4})")
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
+# chardet knows about 90 encodings. On short files, rare ones would win by chance.
+_CANDIDATES = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("gb18030", "cp932", "cp949", "big5hkscs", "euc_jp"),
+    *("iso8859-1", "iso8859-2", "koi8-r", "cp866", "mac-roman", "cp850"),
 )
-_BINARY_SIGNATURES = (
-    b"%PDF-",
-    b"\x89PNG",
-    b"\xff\xd8\xff",
-    b"PK\x03\x04",
-    b"\x1f\x8b",
-    b"\x80\x04\x95",
-    b"\x80\x05\x95",
-)
-_CONTROL = re.compile(rb"[\x01-\x06\x0e-\x19\x1c-\x1e]")
-_DECLARED = re.compile(rb"\A(?:.*\n)?[ \t]*(?:#|<\?xml).*?coding[:=][ \t\"']*([-\w.]+)")
-_CODE_PAGES = [
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "cp1253",
-    "cp1255",
-    "cp1256",
-    "gbk",
-    "cp932",
-    "cp949",
-    "cp950",
-    "euc_jp",
-]
+_SUPERSETS = {"ascii": "utf-8", "iso8859-1": "cp1252"}
 
 
-@dataclass(frozen=True)
-class Encoding:
-    codec: str = "utf-8"
-    mark: bytes = b""
+def detect_encoding(stream: IO[bytes]) -> str:
+    """The name of a Python codec. ASCII, and bytes that are not text, count as UTF-8."""
+    import chardet
 
-    def decode(self, data: bytes) -> str:
-        return data.removeprefix(self.mark).decode(self.codec)
-
-    def encode(self, text: str) -> bytes:
-        return self.mark + text.encode(self.codec)
-
-
-def detect_encoding(data: bytes, *, complete: bool = True) -> Encoding | None:
-    """None for a binary file. With `complete=False`, `data` is a file's start and may end mid-character."""
-    for mark, codec in _MARKS:
-        if data.startswith(mark):
-            return Encoding(codec, mark)
-    sample = data[:SAMPLE_BYTES]
-    if b"\0" in sample:
-        return _unmarked_utf16(sample)
-    if sample.startswith(_BINARY_SIGNATURES) or len(_CONTROL.findall(sample)) > 2 + len(sample) // 20:
-        return None
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(data, final=complete)
-    except UnicodeDecodeError:
-        return Encoding(_code_page(data if complete else data[: data.rfind(b"\n") + 1] or data))
-    declared = _declared(data)
-    return Encoding(declared if declared and data.isascii() and _round_trips(data, declared) else "utf-8")
+    found = chardet.detect(
+        _sample(stream), max_bytes=SAMPLE_BYTES, include_encodings=_CANDIDATES, compat_names=False
+    )
+    encoding = found["encoding"] or "ascii"
+    return _SUPERSETS.get(encoding, encoding)
 
 
-def _unmarked_utf16(sample: bytes) -> Encoding | None:
-    for codec, high_bytes in (("utf-16-le", sample[1::2]), ("utf-16-be", sample[::2])):
-        text = sample.decode(codec, errors="ignore")
-        if high_bytes.count(0) > 0.6 * len(high_bytes) and text and "".join(text.split()).isprintable():
-            return Encoding(codec)
-    return None
+def _sample(stream: IO[bytes]) -> bytes:
+    """The start, and the words with accents: they may be far down, and English would outweigh them."""
+    sample = stream.read(_START_BYTES)
+    for block in islice(iter(lambda: stream.read(_BLOCK), b""), _SCANNED_BYTES // _BLOCK):
+        if len(sample) > SAMPLE_BYTES:
+            break
+        if not block.isascii():
+            sample += _INSIDE_ASCII_RUN.sub(b"", block)
+    return sample
 
 
-def _declared(data: bytes) -> str | None:
-    found = _DECLARED.match(data[:400])
-    return found[1].decode() if found else None
+def is_binary(text: str) -> bool:
+    """Git's rule. chardet's own verdict would include logs with colour codes."""
+    return "\0" in text
 
 
-def _code_page(data: bytes) -> str:
-    """A guess, but one under which every byte survives."""
-    from charset_normalizer import from_bytes
-
-    telling = b"\n".join(line for line in data.split(b"\n") if not line.isascii())[:SAMPLE_BYTES]
-    guesses = [_declared(data)]
-    # Accents scattered among plain letters are too little for statistics, and most often Western.
-    high = len(re.findall(rb"[\x80-\xff]", telling))
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}|(?:[\x81-\x9f][\x40-\xfc]){3,}", telling)))
-    if in_runs < high / 2:
-        guesses.append("cp1252")
-    guesses += [match.encoding for match in from_bytes(telling, cp_isolation=_CODE_PAGES)]
-    return next((codec for codec in [*guesses, "cp1252"] if codec and _round_trips(data, codec)), "latin-1")
+def decode(data: bytes) -> str:
+    """Without a byte order mark. Undecodable bytes become U+FFFD."""
+    return data.decode(detect_encoding(io.BytesIO(data)), errors="replace")
 
 
-def _round_trips(data: bytes, codec: str) -> bool:
-    try:
-        return data.decode(codec).encode(codec) == data and "a\\\n".encode(codec) == b"a\\\n"
-    except (LookupError, ValueError):
-        return False
+def encode_like(original: bytes, encoding: str, text: str) -> bytes:
+    """`text` in the encoding of `original`, with its byte order mark."""
+    # The codecs "utf-16" and "utf-32" would write this machine's byte order.
+    for codec in ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
+        if encoding.startswith(codec[:6]) and original.startswith(mark := "\ufeff".encode(codec)):
+            return mark + text.removeprefix("\ufeff").encode(codec)
+    return text.encode(encoding)
+
+
+def open_text(path: Traversable) -> io.TextIOWrapper:
+    """The file as text, with LF line ends and no byte order mark. Undecodable bytes become U+FFFD."""
+    with path.open("rb") as file:
+        encoding = detect_encoding(file)
+    return io.TextIOWrapper(path.open("rb"), encoding, errors="replace")
+
+
+def read_text(path: Traversable, limit: int | None = None) -> str:
+    """The first `limit` characters of `open_text(path)`, or all of them. Blocks, and may raise OSError."""
+    with open_text(path) as file:
+        return file.read(limit)

@@ -20,6 +20,7 @@ from hdsp_agent.files.checkpoints import (
     matches,
     regular_file,
 )
+from hdsp_agent.files.encoding import decode, is_binary
 from hdsp_agent.files.tree_scan import identity
 from hdsp_agent.files.workspace import Workspace
 from hdsp_agent.protocol.evidence import CheckResult, FileChange, Restoration
@@ -207,12 +208,10 @@ class FileHistory:
         if mark is None:
             return []
         data = self._backups.read(mark) if mark.size <= MAX_DIFF_BYTES else None
-        if data is None or b"\0" in data or data.count(b"\n") > MAX_DIFF_LINES:
+        if data is None or data.count(b"\n") > MAX_DIFF_LINES:
             return None
-        try:
-            return data.decode("utf-8-sig").splitlines()
-        except UnicodeDecodeError:
-            return None
+        content = decode(data)
+        return None if is_binary(content) else content.splitlines()
 
 
 def _by_path(changes: Sequence[FileChange]) -> dict[str, list[FileChange]]:

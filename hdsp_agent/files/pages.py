@@ -2,9 +2,8 @@
 
 import io
 from collections.abc import Iterator
-from pathlib import Path
 
-from hdsp_agent.files.encoding import SAMPLE_BYTES, detect_encoding
+from hdsp_agent.files.encoding import SAMPLE_BYTES, is_binary
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.text import count
 
@@ -12,16 +11,11 @@ PAGE_CHARACTERS = 6000
 _CHUNK = 1 << 20
 
 
-def open_text(path: Path) -> io.TextIOWrapper | None:
-    """The file as text with LF line ends, or None if it is binary."""
-    with path.open("rb") as file:
-        sample = file.read(SAMPLE_BYTES)
-    encoding = detect_encoding(sample, complete=len(sample) < SAMPLE_BYTES)
-    if encoding is None:
-        return None
-    raw = path.open("rb")
-    raw.seek(len(encoding.mark))
-    return io.TextIOWrapper(raw, encoding.codec, errors="replace")
+def is_binary_file(file: io.TextIOWrapper) -> bool:
+    """Judges by the start of the file, and leaves the position there."""
+    start = file.read(SAMPLE_BYTES)
+    file.seek(0)
+    return is_binary(start)
 
 
 def bounded_lines(file: io.TextIOWrapper, limit: int) -> Iterator[tuple[str, int]]:

@@ -9,7 +9,8 @@ from pathlib import Path
 # Unlike `re`, it can be given a timeout, and it lets other threads run while it matches.
 import regex
 
-from hdsp_agent.files.pages import PAGE_CHARACTERS, bounded_lines, open_text
+from hdsp_agent.files.encoding import open_text
+from hdsp_agent.files.pages import PAGE_CHARACTERS, bounded_lines, is_binary_file
 from hdsp_agent.protocol.base import AgentError
 
 _SECONDS_IN_ALL = 10.0
@@ -85,8 +86,8 @@ def _matches(pattern: "regex.Pattern[str]", path: Path, deadline: float) -> Iter
 
 
 def _file_lines(path: Path) -> Iterator[tuple[int | str, str]]:
-    if file := open_text(path):
-        with file:
+    with open_text(path) as file:
+        if not is_binary_file(file):
             yield from enumerate((line for line, _ in bounded_lines(file, _SEARCHED_OF_A_LINE)), 1)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
+from hdsp_agent.files.encoding import read_text
 from hdsp_agent.files.paths import folders_down_to, is_hidden
 
 _NEVER_SHOWN = {".git", ".ipynb_checkpoints", "__pycache__"}
@@ -79,8 +80,7 @@ def _rules_of(folder: Path) -> _Rules:
     if not os.path.isfile(source) or source.is_symlink():
         return []
     try:
-        with source.open(encoding="utf-8-sig", errors="replace") as file:
-            lines = file.read(_LONGEST_IGNORE_FILE).splitlines()
+        lines = read_text(source, _LONGEST_IGNORE_FILE).splitlines()
     except OSError:
         return []
     patterns: list[Any] = []

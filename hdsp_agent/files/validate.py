@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from hdsp_agent.files.encoding import read_text
 from hdsp_agent.files.paths import folders_down_to
 from hdsp_agent.files.shell import run_command
 from hdsp_agent.files.workspace import Workspace
@@ -165,7 +166,7 @@ def _lint_jobs(workspace: Workspace, files: list[Path]) -> dict[_Job, list[Path]
 def _is_configured(linter: _Linter, folder: Path) -> bool:
     try:
         return any(
-            sign in file.read_text(errors="replace")
+            sign in read_text(file)
             for pattern, sign in linter.settings.items()
             for file in folder.glob(pattern)
         )

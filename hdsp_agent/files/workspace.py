@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import hashlib
+import io
 import os
 import stat
 import threading
@@ -13,8 +14,8 @@ from pathlib import Path
 from hdsp_agent.editing import Edits, apply_edits, check_rewrite, unified_diff
 from hdsp_agent.editing.rewrite import with_line_ends_of
 from hdsp_agent.files.atomic import write_atomically
-from hdsp_agent.files.encoding import Encoding, detect_encoding
-from hdsp_agent.files.pages import PAGE_CHARACTERS, open_text, read_page
+from hdsp_agent.files.encoding import detect_encoding, encode_like, is_binary, open_text
+from hdsp_agent.files.pages import PAGE_CHARACTERS, is_binary_file, read_page
 from hdsp_agent.files.paths import confine, has_secret_name, in_git_folder
 from hdsp_agent.files.search import search_files
 from hdsp_agent.files.tree import Tree, TreeEntry
@@ -119,10 +120,9 @@ class Workspace:
             _require_file(target, name)
             # Taken first: if the file changes during the read, the digest is the stale one.
             digest = _digest_of_file(target)
-            file = open_text(target)
-            if file is None:
-                return Page(f"[{name} is a binary file of {_size(target.stat().st_size)}.]", digest)
-            with file:
+            with open_text(target) as file:
+                if is_binary_file(file):
+                    return Page(f"[{name} is a binary file of {_size(target.stat().st_size)}.]", digest)
                 return Page(read_page(file, name, start_line), digest)
 
     def digest(self, path: str | Path) -> str | None:
@@ -176,11 +176,14 @@ class Workspace:
         base_digest = None if old is None else _digest(old)
         if read_digest not in (None, base_digest):
             raise _stale(name)
-        encoding, before = (Encoding(), None) if old is None else _decode(old, name)
+        encoding, before = ("utf-8", None) if old is None else _decode(old, name)
         after = change(before)
-        if encoding.mark:
-            after = after.removeprefix("\ufeff")
-        data = _encode(after, encoding, name)
+        try:
+            data = encode_like(old or b"", encoding, after)
+        except UnicodeEncodeError as error:
+            message = f"{name} is written in {encoding}, which cannot hold {error.object[error.start]!r}."
+            raise AgentError("bad_encoding", message, "Use an escape or another character.") from None
+        after = data.decode(encoding)  # without a byte order mark that the model repeated
         _require_small(len(data), name)
         diff = unified_diff(before or "", after, name)
         return PendingWrite(name, before, after, diff, data != old, data, base_digest)
@@ -252,25 +255,19 @@ def _stale(name: str) -> AgentError:
     )
 
 
-def _decode(data: bytes, name: str) -> tuple[Encoding, str]:
-    encoding = detect_encoding(data)
-    if encoding is None:
+def _decode(data: bytes, name: str) -> tuple[str, str]:
+    """The encoding and the text, provided that writing the text back gives the same bytes."""
+    encoding = detect_encoding(io.BytesIO(data))
+    text = data.decode(encoding, errors="replace")
+    if is_binary(text):
         raise AgentError(
             "binary_file", f"{name} is a binary file.", "Change it with code, or write another file."
         )
-    try:
-        return encoding, encoding.decode(data)
-    except UnicodeDecodeError as error:
-        message = f"{name} is marked as {encoding.codec}, but is damaged near byte {error.start:,}."
-        raise AgentError("bad_encoding", message, "Repair or convert it with code first.") from None
-
-
-def _encode(text: str, encoding: Encoding, name: str) -> bytes:
-    try:
-        return encoding.encode(text)
-    except UnicodeEncodeError as error:
-        message = f"{name} is written in {encoding.codec}, which cannot hold {text[error.start]!r}."
-        raise AgentError("bad_encoding", message, "Use an escape or another character.") from None
+    with contextlib.suppress(UnicodeEncodeError):
+        if encode_like(data, encoding, text) == data:
+            return encoding, text
+    message = f"{name} is not valid {encoding}, so an edit would change other parts of it."
+    raise AgentError("bad_encoding", message, "Repair or convert it with code first.")
 
 
 def _digest(data: bytes) -> str:

@@ -1,9 +1,10 @@
-"""Makes a request of what a person typed, for the command line and the magic. Imports only `protocol`."""
+"""Makes a request of what a person typed, for the command line and the magic."""
 
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from hdsp_agent.files.encoding import read_text
 from hdsp_agent.protocol.base import AgentError, explain
 from hdsp_agent.protocol.commands import RunRequest
 
@@ -17,7 +18,6 @@ def request_from(**fields: object) -> RunRequest:
 
 def read_plan(file: str) -> str:
     try:
-        return Path(file).read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        why = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-        raise AgentError("bad_usage", f"Cannot read the plan {file}: {why}.") from None
+        return read_text(Path(file))
+    except OSError as error:
+        raise AgentError("bad_usage", f"Cannot read the plan {file}: {error.strerror}.") from None

@@ -30,6 +30,13 @@ async def test_agents_md_is_followed_and_data_cannot_leave_its_fence(agent, mode
     assert last_words(model.requests[1]).endswith("</data>")
 
 
+async def test_agents_md_saved_as_utf16_reaches_the_model_as_text(agent, model, folder):
+    (folder / "AGENTS.md").write_text("Größe in Metern.", encoding="utf-16")
+    model.script(say("Fine."))
+    await agent.ask(mode="ask")
+    assert "AGENTS.md:\nGröße in Metern." in last_words(model.requests[0])
+
+
 async def test_a_plot_goes_as_an_image_to_a_model_that_sees_and_never_as_text(agent, model, through):
     model.script(cell(PLOT), done(), cell(PLOT), done())
     await agent.ask(mode="fast", settings=through("anthropic"))

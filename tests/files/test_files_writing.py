@@ -77,6 +77,12 @@ def test_a_file_keeps_its_encoding(workspace, file, codec, mark, comment):
     assert file.read_bytes() == mark + f"# {comment}\r\nrate = 2\r\n".encode(codec)
 
 
+def test_an_accent_added_to_an_ascii_file_follows_its_declared_encoding(workspace, file):
+    file.write_bytes(b"# -*- coding: latin-1 -*-\nrate = 1\n")
+    workspace.commit(workspace.prepare_edit("a.py", [{"search": "rate", "replace": "é"}]))
+    assert file.read_bytes() == b"# -*- coding: latin-1 -*-\n\xe9 = 1\n"
+
+
 def test_a_rewrite_does_not_double_the_byte_order_mark(workspace, file):
     file.write_bytes(codecs.BOM_UTF8 + b"a\n")
     workspace.commit(workspace.prepare_write("a.py", "\ufeffb\n"))

@@ -15,6 +15,7 @@ from hdsp_agent.agent.execution.actions import code_of
 from hdsp_agent.agent.execution.prechecks import facts_of
 from hdsp_agent.agent.run import PauseRequired, Run
 from hdsp_agent.analysis import code_hazards, command_hazards, read_code, read_command, relevant_cells
+from hdsp_agent.files.encoding import read_text
 from hdsp_agent.files.workspace import PendingWrite
 from hdsp_agent.plans import code_risk
 from hdsp_agent.protocol.base import AgentError
@@ -76,7 +77,7 @@ def _in_own_scripts(run: Run, code: str, is_user_file: Callable[[str], bool]) ->
     for path in dict.fromkeys(map(os.path.normpath, _SCRIPT.findall(code))):
         with contextlib.suppress(AgentError, OSError):
             if path in written:
-                text = run.context.desk.workspace.resolve(path).read_text(encoding="utf-8", errors="replace")
+                text = read_text(run.context.desk.workspace.resolve(path))
                 language = "python" if path.endswith(".py") else "sh"
                 found += code_hazards(text, is_user_file=is_user_file, language=language)
     return found

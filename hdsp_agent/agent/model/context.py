@@ -9,6 +9,7 @@ from itertools import islice
 from hdsp_agent.agent.model.kernel_notices import state_the_kernels_limits
 from hdsp_agent.agent.run import Run
 from hdsp_agent.data.tables import is_table
+from hdsp_agent.files.encoding import read_text
 from hdsp_agent.files.paths import folders_down_to
 from hdsp_agent.notebook.outline import outline
 from hdsp_agent.protocol.base import AgentError
@@ -64,8 +65,7 @@ def _instructions(desk: ToolContext) -> str:
     for folder in folders_down_to(desk.workspace.cwd, desk.workspace.root):
         with contextlib.suppress(AgentError, OSError):
             path = desk.readable(str(folder / "AGENTS.md"))
-            with path.open(encoding="utf-8-sig", errors="replace") as file:
-                texts.append(file.read(MAX_INSTRUCTIONS).strip())
+            texts.append(read_text(path, MAX_INSTRUCTIONS).strip())
     return f"Follow the user's AGENTS.md:\n{desk.masker.mask(chr(10).join(texts))}" if texts else ""
 
 

@@ -10,6 +10,7 @@ from pathlib import PurePath
 
 from hdsp_agent.agent.run import Run
 from hdsp_agent.files.command_report import describe_command
+from hdsp_agent.files.encoding import read_text
 from hdsp_agent.files.shell import run_command
 from hdsp_agent.files.workspace import Workspace
 from hdsp_agent.protocol.base import AgentError
@@ -48,8 +49,8 @@ def _texts(workspace: Workspace, paths: list[str]) -> dict[str, str]:
     texts = {}
     for path in map(PurePath, paths):
         if path.suffix.lower() in _WRITTEN:
-            with contextlib.suppress(AgentError, OSError), workspace.resolve(str(path)).open("rb") as file:
-                texts[path.as_posix()] = file.read(MAX_READ).decode(errors="replace")
+            with contextlib.suppress(AgentError, OSError):
+                texts[path.as_posix()] = read_text(workspace.resolve(str(path)), MAX_READ)
     return texts
 
 

@@ -8,6 +8,7 @@ from itertools import islice
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
+from hdsp_agent.files.encoding import read_text
 from hdsp_agent.files.paths import folders_down_to
 from hdsp_agent.files.workspace import Workspace
 from hdsp_agent.llm.model import Tier
@@ -51,8 +52,7 @@ def _parse(file: Traversable) -> Role:
     import yaml
 
     try:
-        with file.open("r", encoding="utf-8-sig") as opened:
-            text = opened.read(MAX_FILE + 1)
+        text = read_text(file, MAX_FILE + 1)
         if len(text) > MAX_FILE:
             raise ValueError(f"it is longer than {MAX_FILE} characters")
         front = _FRONT_MATTER.match(text)

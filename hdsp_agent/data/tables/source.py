@@ -8,12 +8,13 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from hdsp_agent.data.tables.encoding import detect_encoding
 from hdsp_agent.data.tables.expression import Expression
 from hdsp_agent.data.tables.profile import Note
+from hdsp_agent.files.encoding import detect_encoding
 from hdsp_agent.protocol.base import AgentError
 
 SCAN_LIMIT = 128_000_000
@@ -39,9 +40,11 @@ class TextSource:
             start = file.read(8)
         self.compression = next((name for magic, name in MAGIC.items() if re.match(magic, start)), None)
         with self._unpacked() as (_, stream):
-            self.encoding, self.notes = detect_encoding(stream, SCAN_LIMIT)
+            self.encoding = detect_encoding(stream)
         with self.open() as text:
             self.head = text.read(HEAD_SIZE)
+            rest = islice(iter(lambda: text.read(HEAD_SIZE), ""), SCAN_LIMIT // HEAD_SIZE)
+            self._damaged = sum(part.count("\ufffd") for part in chain([self.head], rest))
         if not self.head.strip():
             raise empty_file(shown_as)
         if self.head.startswith("version https://git-lfs"):
@@ -51,6 +54,16 @@ class TextSource:
         if len(CONTROL.findall(self.head)) > 2 + len(self.head) / 25:
             hint = "Save it as CSV, xlsx, Parquet or JSON, or read it with the library that wrote it."
             raise AgentError("not_a_table", f"{shown_as} is a binary file of a kind that is not known.", hint)
+
+    @property
+    def notes(self) -> list[Note]:
+        notes = []
+        if not self.encoding.startswith("utf"):
+            guess = f"The file is not UTF-8, and its encoding is a guess: {self.encoding}."
+            notes.append(Note(f"{guess} Check that text reads correctly."))
+        if self._damaged:
+            notes.append(Note(f"The file has {self._damaged:,} damaged characters, which become U+FFFD."))
+        return notes
 
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
@@ -74,7 +87,7 @@ class TextSource:
         # read_csv drops a UTF-8 byte-order mark by itself.
         if self.encoding != "utf-8" and (self.encoding, function) != ("utf-8-sig", "read_csv"):
             options["encoding"] = self.encoding
-        if "\ufffd" in self.head or any("U+FFFD" in note.text for note in self.notes):
+        if self._damaged:
             options["encoding_errors"] = "replace"
         return Expression(function, self.shown_as, options)
 
