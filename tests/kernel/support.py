@@ -1,33 +1,14 @@
 """Drivers for the kernel tests."""
 
 import asyncio
-import os
-import sys
 import time
-
-from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
 
 from hdsp_agent.kernel.probe_client import ProbeClient
 from hdsp_agent.protocol.evidence import Execution
 
-# Points the shared kernel at another environment, to try other versions of IPython or pandas.
-KERNEL_PYTHON = os.environ.get("TEST_KERNEL_PYTHON", sys.executable)
-
 
 def ignore(outputs):
     pass
-
-
-async def start_kernel(folder, language="python"):
-    class Specs(KernelSpecManager):
-        def get_kernel_spec(self, kernel_name):
-            argv = [KERNEL_PYTHON, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-            return KernelSpec(argv=argv, language=language, display_name="test")
-
-    manager = AsyncKernelManager(kernel_spec_manager=Specs(), connection_file=str(folder / "kernel.json"))
-    await manager.start_kernel(cwd=str(folder), env={**os.environ, "IPYTHONDIR": str(folder / "ipython")})
-    return manager
 
 
 async def eventually(condition, seconds=60):

@@ -11,7 +11,8 @@ from hdsp_agent.kernel.executors.client import ClientExecutor
 from hdsp_agent.kernel.executors.owned import own_kernel
 from hdsp_agent.kernel.probe_client import ProbeClient
 from hdsp_agent.protocol.base import AgentError
-from tests.kernel.support import eventually, ignore, start_kernel
+from tests.kernel.support import eventually, ignore
+from tests.support.kernels import start_kernel
 
 ENDLESS = "import time\nkept = 1\nprint('running', flush=True)\ntime.sleep(600)"
 
@@ -44,7 +45,7 @@ async def test_cancelling_interrupts_our_cell_and_keeps_its_variables(client):
 
 async def test_an_interrupt_from_the_user_is_reported_as_one(client, shared_kernel):
     task = await begin(client)
-    await shared_kernel.interrupt_kernel()
+    await shared_kernel.manager.interrupt_kernel()
     assert (await task).status == "interrupted"
 
 
@@ -120,7 +121,7 @@ async def test_a_host_can_report_the_kernel_lost(client, shared_kernel):
     task = await begin(client)
     client.notify_lost()
     assert (await task).status == "kernel_lost"
-    await shared_kernel.interrupt_kernel()
+    await shared_kernel.manager.interrupt_kernel()
     assert await client.evaluate("'back'") == "back"
 
 
@@ -205,10 +206,10 @@ async def test_no_python_is_sent_to_a_kernel_of_another_language(tmp_path):
         await manager.shutdown_kernel(now=True)
 
 
-async def test_a_blocking_kernel_manager_works_too(shared_kernel):
+async def test_a_blocking_kernel_manager_works_too(shared_kernel, wiped_kernel):
     manager = KernelManager(kernel_name="")
-    manager.load_connection_info(shared_kernel.get_connection_info())
-    manager.provisioner = shared_kernel.provisioner
+    manager.load_connection_info(shared_kernel.manager.get_connection_info())
+    manager.provisioner = shared_kernel.manager.provisioner
     executor = await ClientExecutor.connect(manager)
     assert (executor.language, await executor.evaluate("'hello'")) == ("python", "hello")
     await executor.close()

@@ -6,7 +6,6 @@ import time
 
 from hdsp_agent.hosts.cli.headless import create, hosting
 from hdsp_agent.kernel.describe import output_text
-from hdsp_agent.kernel.executors.owned import own_kernel
 from hdsp_agent.protocol.commands import Command, RunRequest
 from hdsp_agent.runs.manager import Origin
 from hdsp_agent.state.result import result_of
@@ -54,15 +53,14 @@ class Agent:
         self.hosted = None
 
     @classmethod
-    async def open(cls, folder, stack):
-        kernel = await stack.enter_async_context(own_kernel(folder))
+    async def open(cls, folder, stack, kernel):
         manager = await stack.enter_async_context(hosting(folder))
 
-        async def lend(state, *, start):
+        async def same_kernel(state, *, start):
             return kernel
 
         # The user's own cells must be able to run before any run exists.
-        manager.host.kernel = lend
+        manager.host.kernel = same_kernel
         return cls(folder, manager, kernel)
 
     async def begin(self, prompt="Do it", *, yes=False, settings=None, **request):

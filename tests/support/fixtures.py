@@ -1,14 +1,18 @@
 """Fixtures that tests in several folders share."""
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
+import tempfile
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import pytest
 
 from tests.support.agent import Agent
+from tests.support.kernels import SharedKernel
 from tests.support.model_server import ModelServer
 
 
@@ -31,11 +35,31 @@ def folder(tmp_path, monkeypatch):
     return workspace
 
 
+@pytest.fixture(scope="session")
+def shared_kernel():
+    # The path of a socket must be short, and pytest's folders are long.
+    with tempfile.TemporaryDirectory(prefix="hdsp-test-") as home:
+        kernel = SharedKernel(Path(home))
+        yield kernel
+        asyncio.run(kernel.shut_down())
+
+
 @pytest.fixture
-def agent(model, folder, jp_asyncio_loop):
-    """The engine with a real kernel of its own, for async tests."""
+def wiped_kernel(shared_kernel, folder, jp_asyncio_loop, request):
+    """An executor on this worker's kernel, wiped and in `folder`. See also the marker `fresh_kernel`."""
     stack = AsyncExitStack()
-    yield jp_asyncio_loop.run_until_complete(Agent.open(folder, stack))
+    fresh = request.node.get_closest_marker("fresh_kernel") is not None
+    yield jp_asyncio_loop.run_until_complete(
+        stack.enter_async_context(shared_kernel.use(folder, fresh=fresh))
+    )
+    jp_asyncio_loop.run_until_complete(stack.aclose())
+
+
+@pytest.fixture
+def agent(model, folder, wiped_kernel, jp_asyncio_loop):
+    """The engine with a real kernel, for async tests."""
+    stack = AsyncExitStack()
+    yield jp_asyncio_loop.run_until_complete(Agent.open(folder, stack, wiped_kernel))
     jp_asyncio_loop.run_until_complete(stack.aclose())
 
 
