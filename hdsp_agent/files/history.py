@@ -102,6 +102,11 @@ class FileHistory:
                 outcome.restored.append(path)
         return outcome
 
+    def content_before(self, change: FileChange) -> bytes | None:
+        """None if the file was absent, or has no backup."""
+        mark = Mark.parse(change.before)
+        return self._backups.read(mark) if mark else None
+
     def diff(self, change: FileChange) -> str:
         """A bounded unified diff, or "" unless both sides are small, kept and UTF-8 text."""
         before, after = self._lines(change.before), self._lines(change.after)

@@ -7,16 +7,17 @@ import shutil
 import sys
 import tomllib
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hdsp_agent.analysis import read_code
 from hdsp_agent.files.encoding import read_text
 from hdsp_agent.files.paths import folders_down_to
 from hdsp_agent.files.shell import run_command
 from hdsp_agent.files.workspace import Workspace
 from hdsp_agent.protocol.base import AgentError
-from hdsp_agent.protocol.evidence import CheckResult
+from hdsp_agent.protocol.evidence import CheckResult, FileChange
 from hdsp_agent.protocol.text import clip, one_line
 
 MAX_PARSED_BYTES = 10 * 2**20
@@ -24,6 +25,7 @@ MAX_PARSED_YAML_BYTES = 2**20
 LINT_SECONDS = 30
 MAX_LINTED_FILES = 200
 
+_UNPARSED = "does not parse"
 _JSON_WITH_COMMENTS = ("tsconfig*.json", "jsconfig*.json", ".eslintrc.json", "devcontainer.json", ".vscode/*")
 
 
@@ -37,7 +39,7 @@ class _Linter:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _LintJob:
     name: str
     command: tuple[str, ...]
     folder: Path
@@ -68,40 +70,82 @@ _LINTERS = (
 )
 
 
-async def validate_files(workspace: Workspace, paths: Iterable[str]) -> list[CheckResult]:
-    """One result for each file of a kind that can be parsed, then one for each linter that ran.
+async def validate_files(
+    workspace: Workspace,
+    changes: Sequence[FileChange],
+    content_before: Callable[[FileChange], bytes | None],
+) -> list[CheckResult]:
+    """One result for each written file of a kind that can be parsed, then one for each linter that ran.
 
-    Paths are relative to the working folder. Those that are gone or outside the workspace are passed over.
+    Only a result whose label ends in " parses" can fail a step. The others are warnings: a linter's findings,
+    and the error that remains in a file that did not parse before the change either.
     """
-    results, files = await asyncio.to_thread(_parse_all, workspace, list(paths))
+    results, files = await asyncio.to_thread(_parse_all, workspace, changes, content_before)
     jobs = await asyncio.to_thread(_lint_jobs, workspace, files)
     return results + [await _lint(job, linted) for job, linted in jobs.items()]
 
 
-def _parse_all(workspace: Workspace, paths: list[str]) -> tuple[list[CheckResult], list[Path]]:
-    """The results, and the files that are worth linting."""
-    results, sound = [], []
-    for path in dict.fromkeys(paths):
-        file = Path(os.path.realpath(workspace.cwd / path))
+def validate_cell(code: str) -> list[CheckResult]:
+    """A warning if a Python cell that was edited, and not run, does not parse."""
+    error = read_code(code).syntax_error
+    return (
+        [CheckResult(label=f"The cell was edited but not run, and {_UNPARSED}", passed=False, detail=error)]
+        if error
+        else []
+    )
+
+
+def describe_warning(found: CheckResult, *, share_values: bool) -> str:
+    """A parser's message may quote data, so it is left out without `share_values`."""
+    if not found.label.endswith(_UNPARSED):
+        return f"The linter has findings:\n{found.detail}"
+    return f"{found.label}: {found.detail}" if share_values else f"{found.label}."
+
+
+def _parse_all(
+    workspace: Workspace, changes: Sequence[FileChange], content_before: Callable[[FileChange], bytes | None]
+) -> tuple[list[CheckResult], list[Path]]:
+    """The results, and the files to lint."""
+    results, to_lint = [], []
+    deleted = [change for change in changes if change.kind == "deleted"]
+    for change in changes:
+        file = Path(os.path.realpath(workspace.cwd / change.path))
         if not (file.is_relative_to(workspace.root) and os.path.isfile(file)):
             continue
-        fault = _parse_fault(file)
-        if fault is not None:
-            results.append(CheckResult(label=f"{path} parses", passed=not fault, detail=one_line(fault, 300)))
-        if not fault:
-            sound.append(file)
-    return results, sound
+        error = _parse_error(file)
+        if error is not None:
+            label = f"{change.path} parses"
+            if error and _was_unparsed(file, map(content_before, [change, *deleted])):
+                label = f"{change.path} did not parse before, and still {_UNPARSED}"
+            results.append(CheckResult(label=label, passed=not error, detail=one_line(error, 300)))
+        if not error:
+            to_lint.append(file)
+    return results, to_lint
 
 
-def _parse_fault(file: Path) -> str | None:
-    """What is wrong, "" if nothing is, or None if the file is not one to parse. It quotes no data."""
+def _was_unparsed(file: Path, earlier: Iterator[bytes | None]) -> bool:
+    """`earlier` yields this file's old content, then that of each deleted file, which it may be a move of.
+
+    A file that is new, was empty or has no backup must parse.
+    """
+    old = next(earlier)
+    if old is None:
+        return any(
+            data and len(data) == file.stat().st_size and data == file.read_bytes() for data in earlier
+        )
+    return bool(old.strip() and _parse_error(file, old))
+
+
+def _parse_error(file: Path, content: bytes | None = None) -> str | None:
+    """The error in the file, or in other `content` for it. "" if it parses, and None if it is not checked."""
     parse = _PARSERS.get(file.suffix.lower())
     if parse is None or any(file.match(pattern) for pattern in _JSON_WITH_COMMENTS):
         return None
     try:
-        if file.stat().st_size > (MAX_PARSED_YAML_BYTES if parse is _parse_yaml else MAX_PARSED_BYTES):
+        size = file.stat().st_size if content is None else len(content)
+        if size > (MAX_PARSED_YAML_BYTES if parse is _parse_yaml else MAX_PARSED_BYTES):
             return None
-        parse(file.read_bytes())
+        parse(file.read_bytes() if content is None else content)
     except SyntaxError as error:
         return f"line {error.lineno}: {error.msg}" if error.lineno else error.msg
     except (OSError, ValueError, RecursionError, MemoryError) as error:
@@ -150,8 +194,8 @@ _PARSERS: dict[str, Callable[[bytes], object]] = {
 }
 
 
-def _lint_jobs(workspace: Workspace, files: list[Path]) -> dict[_Job, list[Path]]:
-    jobs: dict[_Job, list[Path]] = {}
+def _lint_jobs(workspace: Workspace, files: list[Path]) -> dict[_LintJob, list[Path]]:
+    jobs: dict[_LintJob, list[Path]] = {}
     for file in files:
         folders = folders_down_to(file.parent, workspace.root)[::-1]
         for linter in _LINTERS:
@@ -159,15 +203,15 @@ def _lint_jobs(workspace: Workspace, files: list[Path]) -> dict[_Job, list[Path]
                 continue
             home = next((folder for folder in folders if _is_configured(linter, folder)), None)
             if home and (program := _find_program(linter, folders)):
-                jobs.setdefault(_Job(linter.name, (program, *linter.arguments), home), []).append(file)
+                jobs.setdefault(_LintJob(linter.name, (program, *linter.arguments), home), []).append(file)
     return jobs
 
 
 def _is_configured(linter: _Linter, folder: Path) -> bool:
     try:
         return any(
-            sign in read_text(file)
-            for pattern, sign in linter.settings.items()
+            marker in read_text(file)
+            for pattern, marker in linter.settings.items()
             for file in folder.glob(pattern)
         )
     except OSError:
@@ -184,7 +228,7 @@ def _find_program(linter: _Linter, folders: list[Path]) -> str | None:
     return shutil.which(linter.name, path=os.pathsep.join(places))
 
 
-async def _lint(job: _Job, files: list[Path]) -> CheckResult:
+async def _lint(job: _LintJob, files: list[Path]) -> CheckResult:
     names = [str(file.relative_to(job.folder)) for file in files[:MAX_LINTED_FILES]]
     label = one_line(f"{job.name} accepts {', '.join(names)}")
     try:

@@ -71,6 +71,10 @@ class ProbeClient:
     async def missing_modules(self, names: list[str]) -> list[str]:
         return list(await self._call("missing_modules", [], names=names))
 
+    async def any_compiles(self, cells: list[str]) -> bool:
+        """By the kernel's own Python, which may be newer than this one. True in other languages."""
+        return bool(await self._call("any_compiles", True, cells=cells))
+
     async def before_step(
         self, key: str, code: str, *, kernel: str = "", relies_on: Sequence[str] = ()
     ) -> Readiness:

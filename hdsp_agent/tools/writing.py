@@ -87,7 +87,9 @@ async def edit_cell(args: EditCell, desk: ToolContext) -> CellIntent:
     if code == cell.source:
         raise AgentError("no_change", "No-op: the edit changes nothing.")
     refuse_mask(code, cell.source)
-    return CellIntent(code, cell, runs=args.run and cell.cell_type == "code" and bool(code.strip()))
+    runs = args.run and cell.cell_type == "code" and bool(code.strip())
+    # Running a cell that still has an older syntax error would fail, and roll back this edit.
+    return CellIntent(code, cell, runs=runs and await desk.probe.any_compiles([code, cell.source]))
 
 
 async def change_file(args: WriteFile | EditFile, desk: ToolContext) -> Intent:

@@ -1,15 +1,21 @@
 import pytest
 
-from hdsp_agent.files.validate import validate_files
+from hdsp_agent.files.validate import describe_warning, validate_files
 from hdsp_agent.files.workspace import Workspace
+from hdsp_agent.protocol.evidence import FileChange
 
 
-async def validate(root, files, paths=None):
+async def validate(root, files, paths=None, before=None):
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
         (root / name).chmod(0o755)
-    return await validate_files(Workspace(root), paths or list(files))
+    before = before or {}
+    changes = [
+        FileChange(path=path, kind="modified" if path in before else "created") for path in paths or files
+    ]
+    changes += [FileChange(path=path, kind="deleted") for path in before.keys() - files.keys()]
+    return await validate_files(Workspace(root), changes, lambda change: before.get(change.path))
 
 
 @pytest.mark.parametrize(
@@ -22,12 +28,22 @@ async def validate(root, files, paths=None):
         ("a.yml", "a: !Ref b\n---\nc: 1", "a: 1\nb: *absent"),
     ],
 )
-async def test_a_written_file_must_parse(tmp_path, name, sound, broken):
+async def test_a_written_file_must_parse_unless_it_did_not_before(tmp_path, name, sound, broken):
     [result] = await validate(tmp_path, {name: sound})
     assert (result.label, result.passed) == (f"{name} parses", True)
     [result] = await validate(tmp_path, {name: broken})
     assert not result.passed
     assert "line 2" in result.detail
+
+    for before in ({name: sound.encode()}, {name: b"\n"}, {f"other-{name}": b"("}):
+        [result] = await validate(tmp_path, {name: broken}, before=before)
+        assert (result.label, result.passed) == (f"{name} parses", False)
+
+    warning = f"{name} did not parse before, and still does not parse"
+    for before in ({name: f"{broken}\n(".encode()}, {f"moved-{name}": broken.encode()}):
+        [result] = await validate(tmp_path, {name: broken}, before=before)
+        assert describe_warning(result, share_values=True) == f"{warning}: {result.detail}"
+        assert describe_warning(result, share_values=False) == f"{warning}."
 
 
 async def test_other_files_are_passed_over(tmp_path):

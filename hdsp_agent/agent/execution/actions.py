@@ -14,7 +14,7 @@ from hdsp_agent.editing import unified_diff
 from hdsp_agent.files.command_report import describe_command
 from hdsp_agent.files.history import Checkpoint
 from hdsp_agent.files.shell import run_command
-from hdsp_agent.files.validate import validate_files
+from hdsp_agent.files.validate import validate_cell, validate_files
 from hdsp_agent.files.workspace import PendingWrite
 from hdsp_agent.kernel.describe import describe_outputs, has_figure, images_of, output_text
 from hdsp_agent.kernel.executors.base import KernelLost
@@ -237,8 +237,12 @@ async def _verify(doing: _Doing) -> None:
     for change in modified[:MAX_FILE_DIFFS]:
         if diff := await asyncio.to_thread(run.context.history.diff, change):
             result.file_diffs[change.path] = diff
-    if written := [change.path for change in result.files or [] if change.kind != "deleted"]:
-        for found in await validate_files(run.context.desk.workspace, written):
+    edited = doing.start.previous if doing.start.kind == "cell_edit" else None
+    if edited and edited.cell_type == "code" and run.context.desk.probe.available:
+        result.lint += validate_cell(doing.start.code)
+    if result.files:
+        workspace, history = run.context.desk.workspace, run.context.history
+        for found in await validate_files(workspace, result.files, history.content_before):
             if found.label.endswith(" parses"):
                 result.checks.append(found)
             elif not found.passed:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from hdsp_agent.agent.run import Run
+from hdsp_agent.files.validate import describe_warning
 from hdsp_agent.protocol.events import ActionFinished, ActionStarted, ActionStatus
 from hdsp_agent.protocol.evidence import CheckResult, DataChange, FileChange
 from hdsp_agent.protocol.text import clip, one_line
@@ -45,7 +46,7 @@ def _report(start: ActionStarted, result: ActionResult, *, share_values: bool) -
         if not check.passed:
             may_quote = share_values or not check.label.endswith(" parses")
             lines.append(f"Check failed: {check.label}. {check.detail if may_quote else ''}".rstrip())
-    lines += [f"Warning, from the linter:\n{lint.detail}" for lint in result.lint]
+    lines += [f"Warning: {describe_warning(lint, share_values=share_values)}" for lint in result.lint]
     if result.status == "failed":
         lines.append("This attempt was rolled back.")
     return "\n".join(lines)
@@ -54,7 +55,7 @@ def _report(start: ActionStarted, result: ActionResult, *, share_values: bool) -
 def conclude(run: Run, start: ActionStarted, result: ActionResult, seconds: float) -> ActionFinished:
     desk = run.context.desk
     for lint in result.lint:
-        run.note("warning", f"The linter has findings: {one_line(lint.detail, 300)}")
+        run.note("warning", one_line(describe_warning(lint, share_values=True), 350))
     return ActionFinished(
         action=start.action,
         status=result.status,

@@ -10,9 +10,11 @@ from typing import Any
 from . import context, disk, turn
 from .history import HISTORY
 from .paths import ProbeError
+from .source import any_compiles
 
 OFFERED: tuple[Callable[..., Any], ...] = (
     turn.reserve,
+    any_compiles,
     *(
         context.identity,
         context.names,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import re
 
 from .namespace import shell
@@ -19,6 +20,14 @@ def parse(code: str) -> ast.Module:
         return ast.parse(str(shell().transform_cell(WRAPPING_MAGICS.sub("", code))))
     except Exception:
         return ast.Module(body=[], type_ignores=[])
+
+
+def any_compiles(cells: list[str]) -> bool:
+    for code in cells:
+        with contextlib.suppress(Exception):
+            python = shell().transform_cell(WRAPPING_MAGICS.sub("", code))
+            return bool(compile(python, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True))
+    return False
 
 
 def called_name(call: ast.Call) -> str:
