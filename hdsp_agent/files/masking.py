@@ -1,4 +1,4 @@
-"""Hide secrets in text that is bound for a model or a log.
+"""Hide secrets in text that is sent to a model or a log.
 
 Every pattern takes linear time: each starts at a fixed word, and its repeats are bounded or possessive.
 """
@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 MASK = "[MASKED_SECRET]"
-# Shorter "keys" are stand-ins for servers that need none (`EMPTY`, `ollama`), and are ordinary words too.
+# Shorter values also occur in ordinary text. `llm.keys` leaves out longer placeholders.
 MIN_KNOWN_LENGTH = 8
 
 _PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----)((?:[^-]++|-(?!----))*+)")
@@ -59,7 +59,7 @@ class Masker:
         return text
 
     def mask(self, text: str) -> str:
-        """Replace the known values, and whatever has the shape or the place of a secret."""
+        """Replace the known values, and whatever looks like a secret or is assigned to a secret's name."""
         text = _PRIVATE_KEY.sub(_mask_private_key, self.mask_known(text))
         text = _VENDOR_KEY.sub(MASK, _LONE_KEY_LINE.sub(MASK, text))
         text = _URL_PASSWORD.sub(_mask_after_prefix, text)
@@ -75,7 +75,7 @@ def contains_mask(text: str) -> bool:
 def _mask_private_key(match: re.Match[str]) -> str:
     header, body = match.groups()
     if match.string.startswith("-----END", match.end()) and _KEY_LINE.search(body):
-        # Keeping the line breaks keeps the line numbers of the rest of the file true.
+        # Keeping the line breaks keeps the line numbers of the rest of the file correct.
         return header + MASK + "\n" * body.count("\n")
     return header + _KEY_LINE.sub(MASK, body)
 

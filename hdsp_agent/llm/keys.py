@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import filterfalse
 
 from hdsp_agent.llm.providers import CLOUDS, HOSTED
 from hdsp_agent.protocol.model_settings import ModelSettings
@@ -9,12 +10,23 @@ from hdsp_agent.protocol.model_settings import ModelSettings
 OTHER_VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "GOOGLE_API_KEY", "HDSP_AGENT_API_KEY")
 SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
 URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
-# A shorter one is a placeholder such as `ollama` or `none`, and masking it would mangle ordinary text.
 SHORTEST_KEY = 8
+LONGEST_PLACEHOLDER = 24
+# Values for a server that needs no key, such as `not-needed`. Masking one would alter ordinary text.
+PLACEHOLDER = re.compile(
+    r"""(?: [\W_] | sk | no[nt]? | needed | required | (?:un)?used | any(?:thing)? | dummy | fake | test
+      | empty | none | null | placeholder | example | default | ignored? | applicable | change | replace | me
+      | your | some | here | api | key | token | password | value | string | auth | local(?:host)? | lm
+      | studio | o?llama | cpp | vllm | litellm | openai | abc | x{3,}+ | 0{3,}+
+      | 0?123(?:4(?:5(?:6(?:7(?:8(?:90?)?)?)?)?)?)? )+""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# One pronounceable word of up to 12 letters, in one case or capitalised.
+WORD = re.compile(r"(?!.*(?i:[^aeiouy]{5}|.secret|secret.{2}))(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12})")
 
 
 def provider_keys(settings: ModelSettings) -> list[str]:
-    """Longest first, since one key may contain another."""
+    """Longest first, since one key may contain another. Placeholders are left out."""
     variables = [name for each in [*HOSTED.values(), *CLOUDS.values()] for name in each.key_variables]
     values = [os.environ.get(name, "") for name in [*variables, *OTHER_VARIABLES]]
     if settings.api_key:
@@ -22,9 +34,14 @@ def provider_keys(settings: ModelSettings) -> list[str]:
     for name, value in settings.extra_headers.items():
         if SECRET_HEADER.search(name):
             values.append(re.sub(r"^(Bearer|Basic) ", "", value.get_secret_value()))
-    values += URL_PASSWORD.findall(settings.base_url or "") + URL_PASSWORD.findall(settings.proxy or "")
-    keys = {value.strip() for value in values if len(value.strip()) >= SHORTEST_KEY}
-    return sorted(keys, key=lambda key: (-len(key), key))
+    # No vendor issues one word as a key, but a person may choose one as a password.
+    keys = {key for key in map(str.strip, values) if not WORD.fullmatch(key)}
+    keys.update(URL_PASSWORD.findall(settings.base_url or ""), URL_PASSWORD.findall(settings.proxy or ""))
+    return sorted(filterfalse(_is_placeholder, keys), key=lambda key: (-len(key), key))
+
+
+def _is_placeholder(key: str) -> bool:
+    return len(key) < SHORTEST_KEY or (len(key) <= LONGEST_PLACEHOLDER and bool(PLACEHOLDER.fullmatch(key)))
 
 
 def hide_keys(text: str, settings: ModelSettings) -> str:
