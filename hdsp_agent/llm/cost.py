@@ -3,14 +3,12 @@
 import re
 from typing import TYPE_CHECKING
 
-from hdsp_agent.llm.providers import HOSTED
+from hdsp_agent.llm.providers import find_provider
 from hdsp_agent.protocol.model_settings import ModelSettings
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
-PRICE_LISTS = {"anthropic": "anthropic", "openai": "openai", "gemini": "google"}
-CLOUD_PRICE_LISTS = {("anthropic", "bedrock"): "aws", ("anthropic", "vertex"): "google"}
 # Newer than the bundled data, and priced as their predecessors.
 UNLISTED = re.compile(r"(claude-(?:opus|sonnet))-5-6")
 OPENAI_OUTPUT_TOKENS = 128_000
@@ -31,7 +29,7 @@ def estimate_cost(
         cached_rate = price.input if price.cached is None else price.cached
         fresh = (input_tokens - cache_reads) * price.input
         return (fresh + cache_reads * cached_rate + output_tokens * price.output) / 1e6
-    if name.partition(":")[0] in ("local", "replay"):
+    if not find_provider(name.partition(":")[0]).is_hosted:
         return 0.0
     listed = _look_up(
         name,
@@ -51,14 +49,14 @@ def context_window(name: str, settings: ModelSettings) -> int:
     window = listed.model.context_window if listed else None
     if provider == "openai" and window and window > 2 * OPENAI_OUTPUT_TOKENS:
         window -= OPENAI_OUTPUT_TOKENS  # Reserved for the reply, whatever its length.
-    return settings.context_window or window or HOSTED[provider].window
+    return settings.context_window or window or find_provider(provider).window
 
 
 def _look_up(name: str, settings: ModelSettings, **counts: int) -> "PriceCalculation | None":
     from genai_prices import Usage, calc_price
 
     provider, _, model_id = name.partition(":")
-    price_list = CLOUD_PRICE_LISTS.get((provider, settings.cloud or "")) or PRICE_LISTS.get(provider)
+    price_list = find_provider(provider, settings.cloud).price_list
     for candidate in dict.fromkeys([model_id, UNLISTED.sub(r"\1-5-5", model_id)]):
         try:
             if price_list:

@@ -4,10 +4,9 @@ import os
 import re
 from itertools import filterfalse
 
-from hdsp_agent.llm.providers import CLOUDS, HOSTED
+from hdsp_agent.llm.providers import hosted_providers
 from hdsp_agent.protocol.model_settings import ModelSettings
 
-OTHER_VARIABLES = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "GOOGLE_API_KEY", "HDSP_AGENT_API_KEY")
 SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
 URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
 SHORTEST_KEY = 8
@@ -27,8 +26,10 @@ WORD = re.compile(r"(?!.*(?i:[^aeiouy]{5}|.secret|secret.{2}))(?:[A-Z]?[a-z]{1,1
 
 def provider_keys(settings: ModelSettings) -> list[str]:
     """Longest first, since one key may contain another. Placeholders are left out."""
-    variables = [name for each in [*HOSTED.values(), *CLOUDS.values()] for name in each.key_variables]
-    values = [os.environ.get(name, "") for name in [*variables, *OTHER_VARIABLES]]
+    providers = [each for hosted in hosted_providers().values() for each in (hosted, *hosted.clouds.values())]
+    values = [
+        os.environ.get(name, "") for each in providers for name in each.key_variables + each.other_secrets
+    ]
     if settings.api_key:
         values.append(settings.api_key.get_secret_value())
     for name, value in settings.extra_headers.items():

@@ -1,11 +1,12 @@
-"""The models of one run: one for each role, built when first needed, and made to ride out faults."""
+"""The models of one run: one for each tier, built when first needed, with retries and a fallback."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 
 from hdsp_agent.llm.model import Listener, Model, ModelError, Progress, Reply, Request, Tier
-from hdsp_agent.llm.recording import Recorder, ReplayModel
+from hdsp_agent.llm.providers.base import Target
+from hdsp_agent.llm.recording import Recorder
 from hdsp_agent.llm.retry import (
     HEADLESS,
     INTERACTIVE,
@@ -14,7 +15,7 @@ from hdsp_agent.llm.retry import (
     breaker_for,
     complete_with_retries,
 )
-from hdsp_agent.llm.targets import Target, resolve, spec_for
+from hdsp_agent.llm.targets import resolve, spec_for
 from hdsp_agent.protocol.model_settings import ModelSettings
 
 Link = tuple[Model, Breaker]
@@ -50,31 +51,18 @@ class ModelPool:
         await asyncio.gather(*(model.close() for model in models))
 
     def _targets(self, tier: Tier) -> tuple[Target, Target | None]:
-        """The fallback is resolved now, so that a mistake in it shows before the day that it is needed."""
+        """The fallback is resolved now, so that a mistake in it is reported before it is needed."""
         settings = self._settings
         target = resolve(spec_for(tier, settings), tier, settings)
-        if not settings.fallback_model or target.provider == "replay":
+        if not settings.fallback_model or target.name.startswith("replay:"):
             return target, None
         return target, resolve(settings.fallback_model, tier, settings)
 
     async def _link(self, target: Target) -> Link:
         async with self._lock:
             if target not in self._built:
-                self._built[target] = await asyncio.to_thread(_build, target, self._settings)
+                self._built[target] = await asyncio.to_thread(target.provider.build, target, self._settings)
         return self._built[target], breaker_for(target)
-
-
-def _build(target: Target, settings: ModelSettings) -> Model:
-    """Blocks. A model holds no connection or process until it is asked, so an abandoned one leaks nothing."""
-    if target.provider == "replay":
-        return ReplayModel(target.id)
-    if target.provider == "local":
-        from hdsp_agent.llm.local import local_model
-
-        return local_model(target.id or None, device=settings.device, context_window=settings.context_window)
-    from hdsp_agent.llm.hosted import hosted_model
-
-    return hosted_model(target, settings)
 
 
 class _Resilient:
@@ -146,5 +134,5 @@ class _Resilient:
             try:
                 await asyncio.to_thread(self._recorder.add, self, request, reply)
             except ModelError as error:
-                # The reply is paid for, so a full disk must not lose it.
+                # A full disk must not discard a reply that has been billed.
                 listener(Progress("status", error.message))

@@ -1,4 +1,4 @@
-"""The one retry policy, and the circuit breaker that spares a provider that is down."""
+"""The one retry policy, and the circuit breaker that pauses requests to a provider that is down."""
 
 import math
 import time
@@ -13,7 +13,7 @@ from tenacity import (
 )
 
 from hdsp_agent.llm.model import Listener, Model, ModelError, Progress, Reply, Request
-from hdsp_agent.llm.targets import Target
+from hdsp_agent.llm.providers.base import Provider, Target
 
 BACKOFF = wait_random_exponential(multiplier=1, min=0.25, max=30)
 
@@ -49,12 +49,12 @@ class Breaker:
         self.failed_at = time.monotonic()
 
 
-_breakers: dict[tuple[str | None, ...], Breaker] = {}
+_breakers: dict[tuple[Provider, str | None], Breaker] = {}
 
 
 def breaker_for(target: Target) -> Breaker:
     """Shared by every run in this process that uses the same server."""
-    return _breakers.setdefault((target.provider, target.cloud, target.base_url), Breaker())
+    return _breakers.setdefault((target.provider, target.base_url), Breaker())
 
 
 async def complete_with_retries(

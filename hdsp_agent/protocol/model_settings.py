@@ -8,12 +8,21 @@ from pydantic import Field, SecretStr, field_validator
 
 from hdsp_agent.protocol.base import Data
 
-PROVIDER_VARIABLES = (
-    *("ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "AWS_BEARER_TOKEN_BEDROCK"),
-    *("GEMINI_", "GOOGLE_API_KEY", "OLLAMA_API_KEY"),
-    *("HDSP_AGENT_API_KEY", "HDSP_AGENT_EXTRA_HEADERS"),
-)
-"""Prefixes of the environment variables that may hold a model provider's key."""
+PROVIDERS: dict[str, tuple[str, ...]] = {
+    "anthropic": ("ANTHROPIC_", "AWS_BEARER_TOKEN_BEDROCK"),
+    "openai": ("OPENAI_", "AZURE_OPENAI_"),
+    "gemini": ("GEMINI_", "GOOGLE_API_KEY"),
+    "ollama": ("OLLAMA_API_KEY",),
+    "compatible": ("HDSP_AGENT_API_KEY", "HDSP_AGENT_EXTRA_HEADERS"),
+    "local": (),
+    "replay": (),
+}
+"""Each module of `llm.providers`, with the prefixes of the environment variables that may hold its key.
+
+It is here so that the layers below `llm` can withhold those variables from commands and kernels.
+With no model set, the first provider that has a key is used.
+"""
+PROVIDER_VARIABLES = tuple(prefix for prefixes in PROVIDERS.values() for prefix in prefixes)
 
 
 class Price(Data):

@@ -9,8 +9,9 @@ from typing import Any
 from jupyter_core import paths
 from pydantic import ValidationError
 
-from hdsp_agent.llm.providers import CLOUDS, HOSTED
+from hdsp_agent.llm.providers import find_provider
 from hdsp_agent.protocol.base import AgentError, explain
+from hdsp_agent.protocol.model_settings import PROVIDERS
 from hdsp_agent.protocol.settings import Settings
 
 FILE_NAME, VARIABLE = "hdsp_agent_pins.json", "HDSP_AGENT_PINS"
@@ -78,7 +79,7 @@ def _models(settings: Settings, pins: Settings) -> Mapping[str, Any]:
     """All that says where a request goes. Users may bring their own key, if it is one for this model."""
     for spec in filter(None, (getattr(pins, name) for name in _MODELS)):
         provider = spec.partition(":")[0].strip().lower()
-        source = CLOUDS.get((provider, pins.cloud or "")) or HOSTED.get(provider)
+        source = find_provider(provider, pins.cloud) if provider in PROVIDERS else None
         if source and source.environment_url() not in (None, pins.base_url):
             message = f"{source.url_variable} would send the pinned model's requests elsewhere."
             raise AgentError("pinned", message, "Unset it, or ask your administrator to pin `base_url`.")

@@ -1,7 +1,7 @@
 import pytest
 
 from hdsp_agent.llm.cost import context_window, estimate_cost
-from hdsp_agent.llm.providers import HOSTED
+from hdsp_agent.llm.providers import hosted_providers
 from hdsp_agent.protocol.messages import Usage
 from hdsp_agent.protocol.model_settings import ModelSettings
 from tests.llm.hosted import ask, connect, every_format
@@ -37,7 +37,11 @@ async def test_usage_is_estimated_when_a_server_reports_none(server):
 
 
 def test_every_default_model_has_a_price():
-    names = [f"{name}:{model}" for name, provider in HOSTED.items() for model in provider.tiers.values()]
+    names = [
+        f"{name}:{model}"
+        for name, provider in hosted_providers().items()
+        for model in provider.tiers.values()
+    ]
     assert all(estimate_cost(name, 1000, 100, DEFAULTS) for name in names)
 
 

@@ -13,8 +13,7 @@ from hdsp_agent.llm.hosted import history
 from hdsp_agent.llm.hosted.clients import Client
 from hdsp_agent.llm.hosted.faults import Faults
 from hdsp_agent.llm.model import Listener, ModelError, Reply, Request
-from hdsp_agent.llm.providers import HOSTED
-from hdsp_agent.llm.targets import Target
+from hdsp_agent.llm.providers.base import Target
 from hdsp_agent.protocol.messages import AssistantMessage, Image, ToolCall, Usage
 from hdsp_agent.protocol.model_settings import ModelSettings
 from hdsp_agent.protocol.text import estimate_tokens
@@ -58,7 +57,7 @@ class Adapter(ABC):
     @property
     def supports_images(self) -> bool:
         chosen = self._settings.send_images
-        wanted = HOSTED[self.target.provider].sees_images if chosen is None else chosen
+        wanted = self.target.provider.supports_images if chosen is None else chosen
         return wanted and "images" not in self.refused
 
     @abstractmethod

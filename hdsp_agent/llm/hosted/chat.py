@@ -54,7 +54,7 @@ class Chat(Adapter):
         if echo and "deepseek" in model_id:
             message.setdefault("reasoning_content", "")
         extras = native.get("extras") or {}
-        if not extras and reply.calls and (self.target.provider == "gemini" or "gemini" in model_id):
+        if not extras and reply.calls and "gemini" in self.name.lower():
             extras = {reply.calls[0].id: UNSIGNED}
         for call in reply.calls:
             function = {"name": call.name, "arguments": call.arguments}
@@ -85,11 +85,10 @@ class Chat(Adapter):
         # vLLM reports a call that the cap cut short as a finished one.
         if draft.stop == "done" and draft.calls and cap and draft.output_tokens >= cap:
             draft.stop = "truncated"
-        if self.target.provider == "ollama" and 0 < draft.input_tokens < estimate_prompt(body) // 2:
-            draft.detail = (
-                f"Ollama read only {draft.input_tokens:,} tokens, so it has probably cut the prompt. "
-                "Raise OLLAMA_CONTEXT_LENGTH on its server, and set `context_window` to match."
-            )
+        hint = self.target.provider.truncation_hint
+        if hint and 0 < draft.input_tokens < estimate_prompt(body) // 2:
+            read = f"{self.name} read only {draft.input_tokens:,} tokens"
+            draft.detail = f"{read}, so it has probably cut the prompt. {hint}"
         return draft
 
     async def _learn_from_llama_cpp(self) -> None:

@@ -1,16 +1,15 @@
-"""The SDK clients, set up for a company's proxy, certificates and cloud. Building one blocks."""
+"""A provider's SDK client, set up for a company's proxy and certificates. Building one blocks."""
 
 import os
 import ssl
 from collections.abc import AsyncGenerator
-from importlib.util import find_spec
 from typing import Any
 
 import httpx2
 
 from hdsp_agent.llm.keys import hide_keys
 from hdsp_agent.llm.model import ModelError
-from hdsp_agent.llm.targets import Target
+from hdsp_agent.llm.providers.base import Target
 from hdsp_agent.protocol.model_settings import ModelSettings
 
 # A model may think, or a CPU may read the prompt, for minutes before the first byte.
@@ -18,17 +17,24 @@ TIMEOUT = httpx2.Timeout(600, connect=10)
 
 
 class Client:
-    """Posts a body and yields its events as plain data: the SDKs' helpers hide cut and fused calls."""
+    """Posts a body and yields its events as plain data: the SDKs' helpers hide truncated or merged calls."""
 
     def __init__(self, target: Target, settings: ModelSettings) -> None:
-        build = _anthropic if target.provider == "anthropic" else _openai
-        # Reuse saves only a TLS handshake, and llama.cpp hangs up after a stream without saying so.
+        # Reuse saves only a TLS handshake, and llama.cpp closes the connection after a stream without notice.
         plain = (target.base_url or "").startswith("http:")
         limits = httpx2.Limits(max_keepalive_connections=0 if plain else None)
         try:
-            http = httpx2.AsyncClient(verify=_trust(settings), proxy=settings.proxy or None, limits=limits)
-            options = {"base_url": target.base_url, "http_client": http, "timeout": TIMEOUT, "max_retries": 0}
-            self._sdk, self._stream_class = build(target, options)
+            http = httpx2.AsyncClient(
+                verify=_ssl_context(settings), proxy=settings.proxy or None, limits=limits
+            )
+            options = {
+                "base_url": target.base_url,
+                "http_client": http,
+                "timeout": TIMEOUT,
+                "max_retries": 0,
+                "default_headers": dict(target.headers),
+            }
+            self._sdk, self._stream_class = target.provider.sdk_client(target, options)
         except ModelError:
             raise
         except Exception as error:
@@ -50,7 +56,7 @@ class Client:
                     yield event
 
     async def fetch(self, url: str) -> dict[str, Any]:
-        """A JSON object from the same server, or an empty one if it has none to give."""
+        """A JSON object from the same server, or an empty one on any failure."""
         try:
             found = await self._sdk.get(url, cast_to=object, options={"timeout": 10})
         except Exception:
@@ -61,7 +67,7 @@ class Client:
         await self._sdk.close()
 
 
-def _trust(settings: ModelSettings) -> ssl.SSLContext:
+def _ssl_context(settings: ModelSettings) -> ssl.SSLContext:
     context = httpx2.create_ssl_context()
     if settings.ca_bundle:
         try:
@@ -70,46 +76,3 @@ def _trust(settings: ModelSettings) -> ssl.SSLContext:
             message = f"`ca_bundle` cannot be read from {settings.ca_bundle}: {error.strerror}."
             raise ModelError("setup", message, "Point it at a PEM file of certificates.") from None
     return context
-
-
-def _anthropic(target: Target, options: dict[str, Any]) -> tuple[Any, Any]:
-    import anthropic
-
-    options["default_headers"] = dict(target.headers)
-    client: Any
-    if target.cloud == "bedrock":
-        _require("botocore", "bedrock")
-        client = anthropic.AsyncAnthropicBedrock(api_key=target.key, **options)
-    elif target.cloud == "vertex":
-        if not target.key:
-            _require("google.auth", "vertex")
-        client = anthropic.AsyncAnthropicVertex(access_token=target.key, **options)
-    elif target.cloud == "azure":
-        client = anthropic.AsyncAnthropicFoundry(api_key=target.key, **options)
-    else:
-        client = anthropic.AsyncAnthropic(api_key=target.key, **options)
-    return client, anthropic.AsyncStream[object]
-
-
-def _openai(target: Target, options: dict[str, Any]) -> tuple[Any, Any]:
-    import openai
-
-    # The SDK refuses an empty key, and would take OPENAI_API_KEY in place of a missing one.
-    key = target.key or "none"
-    headers: dict[str, Any] = {}
-    if target.provider != "openai":
-        # It also sends what the environment holds for OpenAI to whichever server it talks to.
-        custom = [
-            line.partition(":")[0].strip()
-            for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
-        ]
-        for name in filter(None, [*custom, "OpenAI-Organization", "OpenAI-Project"]):
-            headers[name] = f"Bearer {key}" if name.lower() == "authorization" else openai.omit
-    client = openai.AsyncOpenAI(api_key=key, default_headers=headers | dict(target.headers), **options)
-    return client, openai.AsyncStream[object]
-
-
-def _require(module: str, extra: str) -> None:
-    if not (find_spec(module.partition(".")[0]) and find_spec(module)):
-        message = f"The libraries for {extra.title()} are not installed."
-        raise ModelError("setup", message, f"Run `pip install 'anthropic[{extra}]'`.")
