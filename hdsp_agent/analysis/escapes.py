@@ -52,7 +52,9 @@ class Escapes:
                 self.effects.write(path.strip(" '\""), append=path != line)
             elif name in ("sql", "bigquery", "sparksql"):
                 self.effects.code = body.strip() or self.effects.code
-                read_sql(f"{line};{body}", self.effects)
+                # An option such as `--save x` is no SQL comment.
+                read_sql(re.sub(r"(^|\s)--?(?=[a-z])", " _", line), self.effects)
+                read_sql(body, self.effects)
             elif name == "R":
                 self.read_r(body or line)
             elif name in ("load", "pycat", "dotenv"):

@@ -1,36 +1,124 @@
-"""Finds the SQL statements that destroy data."""
+"""Finds the SQL statements that delete or overwrite data.
 
+The dialect is not known, so several are tried. SQL that none of them parses is judged by its keywords.
+"""
+
+import logging
 import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from hdsp_agent.analysis.effects import Effects
 
-COMMENT_OR_TEXT = re.compile(r"--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'", re.DOTALL)
-NAME = r"(?P<target>[^\s;(),]+)"
-STATEMENTS = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        r"\b(?P<verb>DROP\s+(?:TABLE|DATABASE|SCHEMA|(?:MATERIALIZED\s+)?VIEW|INDEX|FUNCTION|USER|ROLE))\s+"
-        rf"(?:IF\s+EXISTS\s+)?{NAME}",
-        rf"(?:^|;)\s*(?P<verb>TRUNCATE)\s+(?:TABLE\s+)?{NAME}",
-        rf"\b(?P<verb>DELETE\s+FROM|MERGE\s+INTO|REPLACE\s+INTO)\s+{NAME}",
-        rf"(?:^|;)\s*(?P<verb>DELETE)\s+(?!FROM\b){NAME}\s+(?:FROM|WHERE)\b",
-        rf"\b(?P<verb>UPDATE)\s+{NAME}\s+(?:(?:AS\s+)?\w+\s+)?(?:SET|JOIN)\b",
-        rf"\b(?P<verb>ALTER\s+TABLE)\s+{NAME}\s+DROP\b",
-        rf"\b(?P<verb>INSERT\s+OVERWRITE)\s+(?:TABLE\s+)?{NAME}",
-        rf"\b(?P<verb>CREATE\s+OR\s+REPLACE\s+TABLE)\s+{NAME}",
-    )
-]
-COPY_TO_FILE = re.compile(r"\bCOPY\b[^;]*?\bTO\s+'([^']+)'", re.IGNORECASE)
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+DIALECTS = ("duckdb", "postgres", "sqlite", "mysql", "tsql", "bigquery", "snowflake", "spark")
+WRITES = "DROP|TRUNCATE|DELETE|UPDATE|MERGE|UPSERT|REPLACE|OVERWRITE"
+CALLS = "CALL|EXEC|EXECUTE|DO"
+# Text with none of these words is harmless in every dialect, and is not worth the import of sqlglot.
+ANY_KEYWORD = re.compile(rf"\b({WRITES}|{CALLS}|COPY|ATTACH)\b(?!\.)", re.IGNORECASE)
+# A keyword followed by an operator is a name, as in `update.db` or `df.query("call in @ids")`.
+OPERAND = r"(?!\s*(?:[-+*/%.,<>=!)]|(?:IN|NOT|AND)\b|$))"
+WRITE = re.compile(
+    rf"(?<!\bON )(?<!\bFOR )\b(?!REPLACE\s*\(|(?<=CREATE OR )REPLACE (?!TABLE))({WRITES})\b{OPERAND}",
+    re.IGNORECASE,
+)
+CALL = re.compile(rf"(?:^|;|\bBEGIN\b)\s*({CALLS})\b{OPERAND}", re.IGNORECASE)
+COPY_TO_FILE = re.compile(r"\bCOPY\b[^;]*?\bTO\s+['\"]([^'\"]+)", re.IGNORECASE)
 
 
 def read_sql(sql: str, effects: Effects, *, in_memory: bool = False) -> None:
+    if not ANY_KEYWORD.search(sql):
+        return
     for path in COPY_TO_FILE.findall(sql):
         effects.write(path)
-    bare = COMMENT_OR_TEXT.sub(" ", sql)
-    effects.database_attached |= re.search(r"\bATTACH\b", bare, re.IGNORECASE) is not None
+    words = _without_literals(sql)
+    effects.database_attached |= re.search(r"\bATTACH\b", words, re.IGNORECASE) is not None
     if in_memory and not effects.database_attached:
         return
-    for statement in STATEMENTS:
-        for match in statement.finditer(bare):
-            verb, target = " ".join(match["verb"].upper().split()), match["target"].strip('"`[]')
-            effects.add("sql", target, f"Runs {verb} {target}")
+    if (nodes := _parse(sql)) is not None:
+        for verb, table in (write for node in nodes for write in _writes(node)):
+            effects.add("sql", table, f"Runs {verb} {table}")
+    elif write := WRITE.search(words):
+        effects.add("sql", "", f"Runs SQL with {write[1].upper()} that could not be fully parsed")
+    if call := CALL.search(words):
+        effects.add("sql", "", f"Runs {call[1].upper()}, which may change any data")
+
+
+def _parse(sql: str) -> "list[exp.Expr] | None":
+    """Every node of every statement, from the first dialect that parses them all."""
+    from sqlglot import exp, parse
+
+    def drop_record(record: logging.LogRecord) -> bool:
+        return False
+
+    # sqlglot logs each statement that it cannot parse, which would show in the user's cell.
+    logger = logging.getLogger("sqlglot")
+    logger.addFilter(drop_record)
+    try:
+        for dialect in DIALECTS:
+            try:
+                nodes = [node for tree in parse(sql, read=dialect) if tree for node in tree.walk(bfs=False)]
+            except Exception:  # On malformed text it raises more than its own errors.
+                continue
+            unparsed = (node for node in nodes if isinstance(node, exp.Command))
+            if all(isinstance(node.parent, exp.Alter) for node in unparsed):
+                return nodes
+        return None
+    finally:
+        logger.removeFilter(drop_record)
+
+
+def _writes(node: "exp.Expr") -> Iterator[tuple[str, str]]:
+    """The verb and each table, if the node deletes or overwrites data."""
+    from sqlglot import exp
+
+    kind, conflict = node.args.get("kind"), node.args.get("conflict")
+    match node:
+        case exp.Drop() | exp.Update() | exp.Delete() if node.find_ancestor(exp.Alter, exp.Merge):
+            return
+        case exp.Drop():
+            verb = f"DROP {kind}"
+        case exp.TruncateTable():
+            verb = "TRUNCATE"
+        case exp.Delete():
+            verb = "DELETE FROM"
+        case exp.Update():
+            verb = "UPDATE"
+        case exp.Merge():
+            verb = "MERGE INTO"
+        case exp.Alter() if node.find(exp.Drop, exp.DropPartition, exp.Delete, exp.Update, exp.Command):
+            verb = f"ALTER {kind}"
+        case exp.Insert() | exp.LoadData() if node.args.get("overwrite"):
+            verb = "INSERT OVERWRITE"
+        case exp.Insert() if str(node.args.get("alternative")).upper() == "REPLACE":
+            verb = "INSERT OR REPLACE INTO"
+        case exp.Insert() if conflict and "UPDATE" in conflict.text("action").upper():
+            verb = "an upsert into"
+        case exp.Create(args={"replace": True}) if kind in ("TABLE", "SCHEMA", "DATABASE"):
+            if node.find(exp.TemporaryProperty):
+                return
+            verb = f"CREATE OR REPLACE {kind}"
+        case _:
+            return
+    for target in [node.this] if node.this else node.args.get("tables") or node.expressions or [node]:
+        table = target.find(exp.Table)
+        yield verb, ".".join(part.name for part in table.parts) if table else ""
+
+
+def _without_literals(sql: str) -> str:
+    """The text without its comments, strings and quoted names. All of it, if a quote is left open."""
+    from sqlglot import TokenError, Tokenizer, TokenType
+
+    try:
+        tokens = Tokenizer().tokenize(sql)
+    except TokenError:
+        return " ".join(sql.split())
+    words = [sql[token.start : token.end + 1] for token in tokens[:1]]
+    for before, token in pairwise(tokens):
+        # All that follows a word such as EXPLAIN comes as one string.
+        is_literal = token.token_type in (TokenType.STRING, TokenType.IDENTIFIER)
+        words.append("?" if is_literal and before.token_type not in Tokenizer.COMMANDS else token.text)
+    return " ".join(words)
