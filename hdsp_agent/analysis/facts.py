@@ -40,8 +40,8 @@ class CodeFacts:
 def read_code(code: str) -> CodeFacts:
     cell, names, effects = parse_cell(code), NameReader(), Effects()
     try:
-        names.visit(cell.tree)
-    except (RecursionError, SyntaxError):
+        names.read(cell.tree)
+    except RecursionError:
         names.opaque = True
     PythonReader(effects).read(code)
     writes, changes_files = _file_changes(effects)

@@ -1,255 +1,200 @@
 """Follows a cell in execution order to see which names it needs, defines and deletes.
 
-In doubt a name counts as defined, because the gate calls an undefined name a certain failure.
+pyflakes resolves the scopes of each top-level statement. In doubt a name counts as defined, because the
+plan review calls an undefined name a certain failure.
 """
 
 import ast
-import builtins
+import copy
 import re
-import symtable
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import cast
 
 from hdsp_agent.analysis.cell import Magic, magic_of, parse_cell, wrapped_code
 
-ALWAYS_THERE = {*dir(builtins), "In", "Out", "display", "get_ipython", "exit", "quit", "help", "__builtins__"}
-HISTORY = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|_[iod]h|_exit_code")
+IPYTHON_NAMES = re.compile(r"In|Out|display|get_ipython|exit|quit|_{1,3}|_i{1,3}|_i?\d+|_[iod]h|_exit_code")
 CATCH_ALL = {"Exception", "BaseException"}
-QUIET_MAGICS = {
+# Magics that define no name, unless an option says so.
+KNOWN_MAGICS = {
     *("!", "autoreload", "bash", "cat", "cd", "conda", "config", "cp", "env", "file", "html", "javascript"),
     *("latex", "ls", "mamba", "markdown", "matplotlib", "micromamba", "mkdir", "mv", "pinfo", "pinfo2"),
     *("pip", "precision", "pwd", "rm", "rmdir", "script", "sh", "sql", "sx", "system", "uv", "who", "whos"),
     *("load_ext", "reload_ext", "writefile"),
 }
-Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
-class NameReader(ast.NodeVisitor):
+@dataclass(frozen=True)
+class _Position:
+    """What the code around a node says about it."""
+
+    optional: frozenset[str] = frozenset()
+    """Names, or "NameError" and "ImportError" for all, whose absence the code handles."""
+    set_in_loop: frozenset[str] = frozenset()
+    function: str = ""
+    """The outermost named function whose body holds the node."""
+    class_prefix: str = ""
+
+
+class NameReader:
     def __init__(self) -> None:
         self.uses: set[str] = set()
         self.defines: set[str] = set()
         self.deletes: set[str] = set()
         self.imports: set[str] = set()
         self.opaque = False
-        self._inner_scopes: list[set[str]] = []
-        self._functions: dict[str, set[str]] = {}
-        self._loop_names: set[str] = set()
-        self._excused: set[str] = set()
-        """Names, or "NameError" and "ImportError" for all, whose absence the code is ready for."""
-        self._needed_by_functions: set[str] = set()
+        self._needs: dict[str, set[str]] = {}
+        """The globals that each function reads, until it is used."""
 
     @property
     def deferred(self) -> set[str]:
         """Names that only the bodies of functions need, which this cell does not call."""
-        outside = self._needed_by_functions - self.defines - self.deletes - self.uses
-        return set(filter(_comes_from_outside, outside))
+        return set().union(*self._needs.values()) - self.defines - self.deletes - self.uses
 
-    def visit_Name(self, node: ast.Name) -> None:
-        if isinstance(node.ctx, ast.Store):
-            self._define(node.id)
-            return
-        self._use(node.id)
-        if isinstance(node.ctx, ast.Del) and not self._inner_scopes:
-            self.defines.discard(node.id)
-            self.deletes.add(node.id)
+    def read(self, tree: ast.Module) -> None:
+        from pyflakes.checker import Annotation, Builtin, Checker
+        from pyflakes.messages import UndefinedName
 
-    def visit_Assign(self, node: ast.Assign) -> None:
+        for statement in _for_pyflakes(tree):
+            module = ast.Module([statement], [])
+            checker = Checker(module, withDoctest=False)
+            undefined = (m for m in checker.messages if isinstance(m, UndefinedName))
+            places = {(m.lineno, m.col, *m.message_args) for m in undefined}
+            self._read(module, _Position(), places)
+            scope = checker.deadScopes[-1]
+            bound = {
+                n for n, b in scope.items() if n.isidentifier() and not isinstance(b, Builtin | Annotation)
+            }
+            self.defines |= bound
+            self.deletes -= bound
+
+    def _read(self, node: ast.AST, at: _Position, undefined: set[tuple[int, int, str]]) -> None:
         match node:
-            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda() as function):
-                self._define_function(name, self._read_function(function))
-            case _:
-                self._visit_all([node.value, *node.targets])
-
-    def visit_AugAssign(self, node: ast.AugAssign) -> None:
-        if isinstance(node.target, ast.Name):
-            self._use(node.target.id)
-        self._visit_all([node.value, node.target])
-
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> None:
-        self._visit_all([node.value, node.target] if node.value else [])
-
-    def visit_NamedExpr(self, node: ast.NamedExpr) -> None:
-        self.visit(node.value)
-        self.defines.add(node.target.id)
-
-    def visit_Import(self, node: ast.Import) -> None:
-        for alias in node.names:
-            self._import(alias.name)
-            self._define(alias.asname or alias.name.partition(".")[0])
-
-    def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
-        if node.module and not node.level:
-            self._import(node.module)
-        for alias in node.names:
-            if alias.name == "*":
-                self.opaque = True
-            else:
-                self._define(alias.asname or alias.name)
-
-    def visit_For(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
-        outer = self._loop_names
-        self._visit_all([node.test] if isinstance(node, ast.While) else [node.iter, node.target])
-        stored = (n for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
-        self._loop_names = outer | {name.id for name in stored}
-        self._visit_all([*node.body, *node.orelse])
-        self._loop_names = outer
-
-    visit_AsyncFor = visit_While = visit_For
-
-    def visit_If(self, node: ast.If | ast.IfExp | ast.BoolOp) -> None:
-        test, *branches = (c for c in ast.iter_child_nodes(node) if not isinstance(c, ast.boolop))
-        self.visit(test)
-        # A later turn of a loop sees what an earlier one set, and `"df" in globals()` asks first.
-        with self._excusing(self._loop_names | _names_looked_up(test)):
-            self._visit_all(branches)
-
-    visit_IfExp = visit_BoolOp = visit_If
-
-    def visit_Try(self, node: ast.Try | ast.TryStar) -> None:
-        with self._excusing(_caught([handler.type for handler in node.handlers])):
-            self._visit_all(node.body)
-        # The handler of a failed import runs only on some machines.
-        with self._excusing({"ImportError"}):
-            self._visit_all(node.handlers)
-        self._visit_all([*node.orelse, *node.finalbody])
-
-    visit_TryStar = visit_Try
-
-    def visit_With(self, node: ast.With) -> None:
-        self._visit_all(node.items)
-        calls = [item.context_expr for item in node.items if isinstance(item.context_expr, ast.Call)]
-        errors = [a for call in calls if ast.unparse(call.func).endswith("suppress") for a in call.args]
-        with self._excusing(_caught(errors)):
-            self._visit_all(node.body)
-
-    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> None:
-        with self._excusing({node.name or ""}):
-            self._visit_all(node.body)
-
-    def visit_MatchAs(self, node: ast.MatchAs | ast.MatchStar | ast.MatchMapping) -> None:
-        self.generic_visit(node)
-        if name := node.rest if isinstance(node, ast.MatchMapping) else node.name:
-            self._define(name)
-
-    visit_MatchStar = visit_MatchMapping = visit_MatchAs
-
-    def visit_ListComp(self, node: Comprehension) -> None:
-        self._inner_scopes.append(set())
-        for generator in node.generators:
-            self._visit_all([generator.iter, generator.target, *generator.ifs])
-        self._visit_all([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt])
-        self._inner_scopes.pop()
-
-    visit_SetComp = visit_GeneratorExp = visit_DictComp = visit_ListComp
-
-    def visit_ClassDef(self, node: ast.ClassDef) -> None:
-        self._visit_all([*node.decorator_list, *node.bases, *node.keywords])
-        self._inner_scopes.append({"__module__", "__qualname__"})
-        self._visit_all(node.body)
-        self._inner_scopes.pop()
-        self._define(node.name)
-
-    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
-        self._visit_all(node.decorator_list)
-        self._define_function(node.name, self._read_function(node))
-        body = NameReader()
-        body._visit_all(node.body)
-        self.imports |= set() if "ImportError" in self._excused else body.imports
-
-    visit_AsyncFunctionDef = visit_FunctionDef
-
-    def visit_Lambda(self, node: ast.Lambda) -> None:
-        for name in self._read_function(node):
-            self._use(name)
-
-    def visit_Call(self, node: ast.Call) -> None:
-        if magic := magic_of(node):
-            self._read_magic(magic)
-            return
-        match node.func:
-            case ast.Name(id="exec") | ast.Attribute(attr="run_cell" | "run_line_magic" | "load_session"):
-                self.opaque = True
-            case ast.Attribute(value=namespace, attr="update" | "setdefault") if _is_namespace(namespace):
-                self.opaque = True
-        self.generic_visit(node)
-
-    def visit_Subscript(self, node: ast.Subscript) -> None:
-        self.opaque |= isinstance(node.ctx, ast.Store) and _is_namespace(node.value)
-        self.generic_visit(node)
+            case ast.Name(id=name):
+                # pyflakes takes the code for a module, which has a `__file__`. A cell has none.
+                is_unbound = (node.lineno, node.col_offset, name) in undefined or name == "__file__"
+                if is_unbound and not IPYTHON_NAMES.fullmatch(name):
+                    self._use(name, at)
+                elif not at.function and isinstance(node.ctx, ast.Load):
+                    self._call(name, at)
+                if isinstance(node.ctx, ast.Del) and not at.function:
+                    self.defines.discard(name)
+                    self.deletes.add(name)
+            case ast.Import() if "ImportError" not in at.optional:
+                self.imports |= {alias.name.partition(".")[0] for alias in node.names}
+            case ast.ImportFrom():
+                self.opaque |= node.names[0].name == "*"
+                if node.module and not node.level and "ImportError" not in at.optional:
+                    self.imports.add(node.module.partition(".")[0])
+            case ast.Call() if not at.function and (magic := magic_of(node)):
+                self._read_magic(magic)
+            case _ if not at.function:
+                self.opaque |= _may_define_anything(node)
+        for field, value in ast.iter_fields(node):
+            if isinstance(value, ast.AST | list) and field not in ("annotation", "returns", "ctx"):
+                inner = _inside(node, field, at)
+                for child in value if isinstance(value, list) else [value]:
+                    if isinstance(child, ast.AST):
+                        self._read(child, inner, undefined)
 
     def _read_magic(self, magic: Magic) -> None:
-        if (code := wrapped_code(magic)) is not None:
-            before = set(self.defines)
-            self.visit(parse_cell(code).tree)
-            if magic.name == "timeit":
-                self.defines = before
-        elif magic.name not in QUIET_MAGICS:
+        if magic.name not in KNOWN_MAGICS:
             self.opaque = True
         elif magic.name in ("sql", "bash", "sh", "script"):
             text = f"{magic.line}\n{magic.body or ''}" if magic.name == "sql" else magic.line
             for into, option in re.findall(r"^\s*(\w+)\s*=?\s*<<|--(?:out|err)[ =](\w+)", text):
-                self._define(into or option)
+                self.defines.add(into or option)
 
-    def _read_function(self, node: Function) -> set[str]:
-        """The globals that its body reads."""
-        self._visit_all(filter(None, [*node.args.defaults, *node.args.kw_defaults]))
-        needs = set()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tables = symtable.symtable(ast.unparse(node), "<cell>", "exec").get_children()
-        while tables:
-            table = tables.pop()
-            tables += table.get_children()
-            for symbol in table.get_symbols():
-                if symbol.is_declared_global() and (symbol.is_assigned() or symbol.is_imported()):
-                    self.defines.add(symbol.get_name())
-                elif symbol.is_global() and symbol.is_referenced() and not symbol.is_local():
-                    needs.add(symbol.get_name())
-        return needs - {"__class__"}
-
-    def _define_function(self, name: str, needs: set[str]) -> None:
-        self._define(name)
-        self._needed_by_functions |= needs
-        if not self._inner_scopes:
-            self._functions[name] = needs
-
-    def _define(self, name: str) -> None:
-        if self._inner_scopes:
-            self._inner_scopes[-1].add(name)
-        else:
-            self.defines.add(name)
-            self.deletes.discard(name)
-            self._functions.pop(name, None)
-
-    def _use(self, name: str) -> None:
-        if any(name in scope for scope in self._inner_scopes):
+    def _use(self, name: str, at: _Position) -> None:
+        if at.function:
+            self._needs.setdefault(at.function, set()).add(name)
             return
-        for needed in self._functions.pop(name, ()):
-            self._use(needed)
-        excused = self.opaque or self._excused & {name, "NameError"}
-        if name not in self.defines and not excused and _comes_from_outside(name):
+        self._call(name, at)
+        if name not in self.defines and not self.opaque and not at.optional & {name, "NameError"}:
             self.uses.add(name)
 
-    def _import(self, module: str) -> None:
-        if "ImportError" not in self._excused:
-            self.imports.add(module.partition(".")[0])
-
-    def _visit_all(self, nodes: Iterable[ast.AST]) -> None:
-        for node in nodes:
-            self.visit(node)
-
-    @contextmanager
-    def _excusing(self, names: set[str]) -> Iterator[None]:
-        outer = self._excused
-        self._excused = outer | names
-        yield
-        self._excused = outer
+    def _call(self, function: str, at: _Position) -> None:
+        for name in self._needs.pop(function, ()):
+            self._use(name, at)
 
 
-def _comes_from_outside(name: str) -> bool:
-    return name not in ALWAYS_THERE and not HISTORY.fullmatch(name)
+class _ForPyflakes(ast.NodeTransformer):
+    """Rewrites what pyflakes would skip or misread: `%time` and its like, top-level `await`, `global`."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        self.stored = _stored_names(tree)
+
+    def visit_Await(self, node: ast.Await) -> ast.AST:
+        return self.generic_visit(ast.Tuple([node.value], ast.Load()))
+
+    def visit_Global(self, node: ast.Global) -> ast.AST:
+        node.names = [name for name in node.names if name in self.stored]
+        return node
+
+    def visit_Expr(self, node: ast.Expr | ast.Assign) -> ast.AST | list[ast.stmt]:
+        magic = magic_of(node.value) if isinstance(node.value, ast.Call) else None
+        if not magic or (code := wrapped_code(magic)) is None:
+            return self.generic_visit(node)
+        body = _for_pyflakes(parse_cell(code).tree)
+        node.value = ast.Constant(None)
+        if magic.name == "timeit":  # Its names are local to a function.
+            function = cast(ast.FunctionDef, ast.parse("def f(): pass").body[0])
+            function.name, function.body = "", [*body, ast.Pass()]
+            body = [function]
+        return [*body, node]
+
+    visit_Assign = visit_Expr
+
+
+def _for_pyflakes(tree: ast.Module) -> list[ast.stmt]:
+    """The tree is shared, so it is copied if there is something to rewrite."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Await | ast.Global) or (isinstance(node, ast.Call) and magic_of(node)):
+            return list(_ForPyflakes(tree).visit(copy.deepcopy(tree)).body)
+    return tree.body
+
+
+def _inside(node: ast.AST, field: str, at: _Position) -> _Position:
+    match node, field:
+        case ((ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name)), "body"):
+            return replace(at, function=at.function or at.class_prefix + name)
+        case ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda()), "value":
+            return replace(at, function=at.function or at.class_prefix + name)
+        case ast.ClassDef(name=name), "body":
+            return replace(at, class_prefix=f"{name}.")
+        case ((ast.For() | ast.AsyncFor() | ast.While()), ("body" | "orelse")):
+            return replace(at, set_in_loop=at.set_in_loop | _stored_names(node))
+        case (ast.If(test=test) | ast.IfExp(test=test) | ast.BoolOp(values=[test, *_]), _) if field != "test":
+            # A later turn of a loop sees what an earlier one set, and `"df" in globals()` asks first.
+            return replace(at, optional=at.optional | at.set_in_loop | _names_looked_up(test))
+        case ((ast.Try() | ast.TryStar()), "body"):
+            return replace(at, optional=at.optional | _caught([handler.type for handler in node.handlers]))
+        case ast.ExceptHandler(), _:  # The handler of a failed import runs only on some machines.
+            return replace(at, optional=at.optional | {"ImportError"})
+        case ast.With(), "body":
+            calls = [item.context_expr for item in node.items if isinstance(item.context_expr, ast.Call)]
+            errors = [a for call in calls if ast.unparse(call.func).endswith("suppress") for a in call.args]
+            return replace(at, optional=at.optional | _caught(errors))
+    return at
+
+
+def _stored_names(node: ast.AST) -> set[str]:
+    bound = (n for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+    imported = (n.asname or n.name for n in ast.walk(node) if isinstance(n, ast.alias))
+    return {*(name.id for name in bound), *imported}
+
+
+def _may_define_anything(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(
+            func=ast.Name(id="exec") | ast.Attribute(attr="run_cell" | "run_line_magic" | "load_session")
+        ):
+            return True
+        case ast.Call(func=ast.Attribute(value=owner, attr="update" | "setdefault")):
+            return _is_namespace(owner)
+        case ast.Subscript(value=owner, ctx=ast.Store()):
+            return _is_namespace(owner)
+    return False
 
 
 def _is_namespace(node: ast.AST) -> bool:

@@ -8,11 +8,11 @@ from hdsp_agent.analysis.calls import Call, read_call
 from hdsp_agent.analysis.cell import ParsedCell, magic_of, parse_cell, wrapped_code
 from hdsp_agent.analysis.effects import SCRATCH, UNKNOWN, Effects
 from hdsp_agent.analysis.escapes import RUNS_COMMAND, Escapes
-from hdsp_agent.analysis.names import Comprehension
 from hdsp_agent.analysis.values import Scope, Value, either, list_of
 
 MAX_CALLS_FOLLOWED = 200
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
 class PythonReader(ast.NodeVisitor):

@@ -22,6 +22,12 @@ from hdsp_agent.analysis import package_for, read_code, read_command, usual_impo
         ("def f():\n    return late\nf()\nlate = 1", "late", "f late"),
         ("def f(n):\n    return f(n - 1)\nf(3)", "", "f"),
         ("def f():\n    global made\n    made = 1", "", "f made"),
+        ("def f():\n    global df\n    return df\nf()", "df", "f"),
+        ("def f():\n    global os\n    import os", "", "f os"),
+        ("Path(__file__)", "Path __file__", ""),
+        ("rows: 'Frame' = []\nf: Later = 1", "", "rows f"),
+        ("for i in r:\n    %time y = f(i)\n    print(y)", "r f", "i y"),
+        ("try:\n    cache\nexcept Exception:\n    pass", "", ""),
         ("class A(Base):\n    k = 1\n    j = k\n    def m(self):\n        super().m()", "Base", "A"),
         ("with open(p) as f:\n    text = f.read()", "p", "f text"),
         ("try:\n    go()\nexcept ValueError as e:\n    print(e)", "go", ""),
@@ -56,6 +62,8 @@ def test_names_are_followed_in_execution_order(code, uses, defines):
 def test_a_function_that_is_not_called_needs_its_globals_only_later():
     assert read_code("def f():\n    return rate").deferred == {"rate"}
     assert read_code("def f():\n    return rate\ndef g():\n    return f()\ng()").deferred == set()
+    assert read_code("with lock:\n    def f():\n        return rate\n    f()").deferred == set()
+    assert read_code("class A:\n    def m(self):\n        return rate\nm = 1\nm").deferred == {"rate"}
 
 
 def test_deleted_names_are_no_longer_defined():
