@@ -3,20 +3,29 @@
 import posixpath
 import re
 from collections.abc import Callable
-from itertools import islice, product, takewhile
+from itertools import dropwhile, islice, product, takewhile
 
 from hdsp_agent.analysis.effects import UNKNOWN, Effects
-from hdsp_agent.analysis.programs import DATABASE_CLIENTS, RULES, operands, option
+from hdsp_agent.analysis.programs import DATABASE_CLIENTS, RULES, has_flag, operands, option
 from hdsp_agent.analysis.r import read_r
-from hdsp_agent.analysis.shell_syntax import SPLITS, VARIABLE, ShellCommand, split_commands
+from hdsp_agent.analysis.shell_syntax import (
+    CLOSERS,
+    MAX_DEPTH,
+    OPENERS,
+    PWD,
+    SPLITS,
+    VARIABLE,
+    ShellCommand,
+    split_commands,
+)
 
 SHELLS = {"bash", "sh", "zsh", "dash", "ksh"}
-KEYWORDS = {"if", "then", "elif", "else", "while", "until", "do", "!", "{", "export", "local", "readonly"}
+DECLARATIONS = {"export", "local", "readonly", "declare", "typeset"}
 # Programs that run the rest of their line, with their options that take a value.
 LAUNCHERS = {
     **dict.fromkeys(("nohup", "time", "command", "builtin", "exec", "stdbuf", "busybox"), ()),
     "sudo": ("-u", "-g"),
-    "env": ("-u",),
+    "env": ("-u", "-C", "--chdir"),
     "nice": ("-n",),
     "timeout": ("-s", "-k"),
     "xargs": ("-n", "-P", "-I", "-L", "-d"),
@@ -26,37 +35,80 @@ NEVER_READS = {
     *("echo", "printf", "ls", "touch", "rm", "test", "[", "[["),
     *("chmod", "stat", "find", "git", "tee"),
 }
-ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+TAKES_PATTERN = {"grep", "rg", "jq", "sed", "awk"}
+NEVER_RUNS_ARGUMENTS = {*NEVER_READS, *TAKES_PATTERN, *RULES, "man", "which", "type", "cat"} - {"awk", "perl"}
+REMOVAL = re.compile(r"(?<![\w.])(?<![^:]-)(rm|rmdir|unlink|shred|rmtree|(rm|unlink)Sync)(?![\w./-])")
+ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+|\[.*?\]\+?)?=(.*)", re.DOTALL)
 BRACES = re.compile(r"\{([^{}\s]*(?:,|\.\.)[^{}\s]*)\}")
 MAX_NESTED_SHELLS = 5
+MAX_REPEATED_COMMANDS = 5000
 MAX_VARIANTS = 64
 MAX_WORD_LENGTH = 100_000
 
 
 class ShellReader:
-    def __init__(self, effects: Effects, read_python: Callable[[str], None], depth: int = 0) -> None:
+    def __init__(self, effects: Effects, read_python: Callable[[str], None]) -> None:
         self.effects = effects
         self.read_python = read_python
-        self.depth = depth
-        self.variables = {"HOME": ["~"], "PWD": ["."]}
+        self.variables = {"HOME": ["~"], "PWD": [PWD]}
+        self._functions: dict[str, list[ShellCommand]] = {}
+        self._scripts: list[str] = []
+        """The script being read, after those that started it."""
+        self._open_blocks = 0
+        self._repeated = 0
+        self._keep_line = False
 
     def read(self, script: str, *, keep_line: bool = False) -> None:
         """A `cd` lasts only as long as its shell. `keep_line` reports the caller's line, not the script's."""
-        folders = [self.effects.folder]
-        for command in split_commands(script):
-            if command.words == ["("]:
-                folders.append(self.effects.folder)
-            elif command.words == [")"]:
-                self.effects.folder = folders.pop() if len(folders) > 1 else self.effects.folder
-            else:
-                self.effects.code = self.effects.code if keep_line else command.text
-                self._read_command(command)
-        self.effects.folder = folders[0]
+        folder, outer = self.effects.folder, self._keep_line
+        self._keep_line = keep_line
+        self._read_script(script)
+        self.effects.folder, self._keep_line = folder, outer
+
+    def _read_script(self, script: str) -> None:
+        if len(self._scripts) > MAX_NESTED_SHELLS:
+            self._suspect(script)
+            return
+        self._scripts.append(script)
+        self._read_commands(split_commands(script))
+        self._scripts.pop()
+
+    def _read_commands(self, commands: list[ShellCommand]) -> None:
+        """Every branch is read, and so is the body of a function where it is defined."""
+        blocks: list[tuple[int, str]] = []
+        outer = self._open_blocks
+        for index, command in enumerate(commands):
+            if command.keyword in OPENERS:
+                blocks.append((index, self.effects.folder))
+            elif command.keyword in CLOSERS and blocks:
+                start, folder = blocks.pop()
+                body, function = commands[start + 1 : index], commands[start].function
+                if function:
+                    self._functions[function] = body
+                elif command.keyword == "done" and folder == self.effects.folder:
+                    self._repeat(body)  # The next turn sees the variables that this one set.
+                if function or command.keyword == ")":
+                    self.effects.folder = folder
+            self._open_blocks = outer + len(blocks)
+            if not self._keep_line and len(self._scripts) == 1:
+                self.effects.code = command.line
+            self._read_command(command)
+        self._open_blocks = outer
+
+    def _repeat(self, body: list[ShellCommand]) -> None:
+        self._repeated += len(body)
+        if self._repeated <= MAX_REPEATED_COMMANDS and self._open_blocks < MAX_DEPTH:
+            self._open_blocks += 1
+            self._read_commands(body)
+            self._open_blocks -= 1
 
     def run(self, words: list[str], command: ShellCommand) -> None:
         if not words:
             return
         program, arguments = _program_name(words[0]), words[1:]
+        if body := self._functions.pop(words[0], None):
+            self._repeat(body)
+            self._functions[words[0]] = body
         if program in LAUNCHERS:
             self._launch(program, arguments, command)
         elif program in ("uv", "conda", "poetry", "pipenv", "pixi") and arguments[:1] == ["run"]:
@@ -64,12 +116,26 @@ class ShellReader:
         elif program in ("cd", "pushd", "popd"):
             default = "~" if program == "cd" and not arguments else UNKNOWN
             self.effects.change_folder(next(iter(operands(arguments)), default))
+            for name in self.variables.keys() - {"PWD"}:
+                self.variables[name] = [value.replace(PWD, UNKNOWN) for value in self.variables[name]]
         elif program == "find":
             self._find(arguments, command)
-        elif program in (*SHELLS, "eval", "python", "Rscript", "R") or words[0] == UNKNOWN:
+        elif program == "trap":
+            self.read(" ".join(operands(arguments)[:1]), keep_line=True)
+        elif program == "eval":
+            script = " ".join(arguments)
+            self._suspect(command.source if script.startswith(UNKNOWN) else "")
+            self._read_script(script)
+        elif program in (*SHELLS, "python", "Rscript", "R"):
             self._interpret(program, arguments, command)
+        elif program in ("source", ".") and arguments[:1] in ([UNKNOWN], ["/dev/stdin"]):
+            self._suspect(command.source + self._input_of(command))
+        elif words[0] == UNKNOWN and "-m" in arguments[:2]:
+            self._interpret("python", arguments, command)
         else:
             self._apply_rule(program, arguments, command)
+            if program not in NEVER_RUNS_ARGUMENTS:
+                self._may_launch(words, command)
 
     def _read_command(self, command: ShellCommand) -> None:
         for operator, word in command.redirects:
@@ -78,18 +144,26 @@ class ShellReader:
                     self.effects.read(path)
                 else:
                     self.effects.write(path, append=operator == ">>")
-        words = command.words[2:] if command.words[:1] == ["function"] else command.words
-        while words and (words[0] in KEYWORDS or ASSIGNMENT.fullmatch(words[0])):
-            if assignment := ASSIGNMENT.fullmatch(words[0]):
-                self.variables[assignment[1]] = self._expand([assignment[2].replace(SPLITS, "")])
-            words = words[1:]
-        match words:
-            case ["for", name, "in", *values]:
-                self.variables[name] = self._expand(values) or [UNKNOWN]
-            case ["read", *names]:
-                self.variables.update({name: [UNKNOWN] for name in names})
-            case _:
+        match command.keyword, command.words:
+            case (("for" | "select"), [name, *rest]):
+                self.variables[name] = self._expand(rest[1:]) or [UNKNOWN]
+            case "", [declaration, *rest] if declaration in DECLARATIONS:
+                self._assign(rest, is_certain=not command.is_conditional)
+            case "", words:
+                assignments = list(takewhile(ASSIGNMENT.fullmatch, words))
+                words = words[len(assignments) :]
+                self._assign(assignments, is_certain=not (words or command.is_conditional))
+                if words[:1] in (["read"], ["mapfile"], ["readarray"]) or words[:2] == ["printf", "-v"]:
+                    self.variables.update({name: [UNKNOWN] for name in words[1:]})
                 self.run(self._expand(words), command)
+
+    def _assign(self, words: list[str], *, is_certain: bool) -> None:
+        """An assignment that may not happen, or may not last, adds to the values that the name may hold."""
+        for name, modifier, text in (m.groups() for m in map(ASSIGNMENT.fullmatch, words) if m):
+            values = [UNKNOWN] if modifier else self._expand([text.replace(SPLITS, "")])
+            if not is_certain or self._open_blocks or len(self._scripts) > 1:
+                values = list(dict.fromkeys([*self.variables.get(name, []), *values]))
+            self.variables[name] = values
 
     def _expand(self, words: list[str]) -> list[str]:
         """A variable with several possible values, like `{a,b}`, gives one word for each."""
@@ -107,17 +181,36 @@ class ShellReader:
 
     def _launch(self, program: str, arguments: list[str], command: ShellCommand) -> None:
         words = _after_options(arguments, LAUNCHERS[program])[program == "timeout" :]
+        options = arguments[: len(arguments) - len(words)]
+        self._assign(options, is_certain=False)
         if program in ("xargs", "parallel"):
             source = self._expand(command.piped_from.words) if command.piped_from else []
             paths = _found_by(source[1:]) if source[:1] == ["find"] else [UNKNOWN]
-            mark = option(arguments[: len(arguments) - len(words)], "I") or "{}"
+            mark = option(options, "I") or "{}"
             for path in paths if words else []:
                 has_mark = any(mark in word for word in words)
                 self.run(
                     [w.replace(mark, path) for w in words] if has_mark else [*words, path], ShellCommand()
                 )
         elif not (program == "command" and arguments[:1] == ["-v"]):
+            folder = self.effects.folder
+            if other := program == "env" and option(options, "C", "--chdir"):
+                self.effects.change_folder(other)
             self.run(words, command)
+            self.effects.folder = folder if other else self.effects.folder
+
+    def _may_launch(self, words: list[str], command: ShellCommand) -> None:
+        """A program that is not known may run its arguments, as `flock`, `watch` and `su -c` do."""
+        for index, word in enumerate(words[1:], 1):
+            if _program_name(word) in ("rm", "rmdir", "unlink", "shred", "xargs", "find", *SHELLS):
+                self.run(words[index:], command)
+                return
+        self._suspect(command.source if words[0].startswith(UNKNOWN) else " ".join(words))
+
+    def _suspect(self, text: str) -> None:
+        """Text that may be run but cannot be followed counts as a deletion if it names one."""
+        if REMOVAL.search(text):
+            self.effects.add("delete", UNKNOWN, "May delete a path that is known only when it runs")
 
     def _find(self, arguments: list[str], command: ShellCommand) -> None:
         for path in _found_by(arguments):
@@ -132,30 +225,29 @@ class ShellReader:
         if "-m" in arguments[:2] and program not in SHELLS:
             self.run(arguments[arguments.index("-m") + 1 :], command)
             return
-        if program == UNKNOWN:
-            return
-        script = (
-            " ".join(arguments) if program == "eval" else option(arguments, "e" if "R" in program else "c")
-        )
-        if script is None and not operands(arguments[:1]):
+        script = option(arguments, "e" if "R" in program else "c")
+        if program in SHELLS and has_flag(arguments, "c"):
+            script = next(iter(operands(arguments, {"-o", "-O", "-eo", "-euo"})), script)
+        if script is None and operands(arguments[:1]) in ([], [UNKNOWN]):
             script = self._input_of(command)
             if command.piped_from and {"curl", "wget"} & set(command.piped_from.words):
                 self.effects.add("install", "", "Runs a script from the internet")
-        if not script or self.depth >= MAX_NESTED_SHELLS:
+        if program in SHELLS and (script == "" or (script or "").startswith(UNKNOWN)):
+            self._suspect(self._scripts[-1] if command.piped_from else command.source)
+        if not script:
             return
         if program == "python":
             self.read_python(script)
         elif program in ("Rscript", "R"):
             read_r(script, self.effects)
         else:
-            inner = ShellReader(self.effects, self.read_python, self.depth + 1)
-            inner.variables = dict(self.variables)
-            inner.read(script, keep_line=True)
+            self.read(script, keep_line=True)
 
     def _apply_rule(self, program: str, arguments: list[str], command: ShellCommand) -> None:
         if program not in NEVER_READS:
-            is_pattern = program in ("grep", "rg", "jq", "sed", "awk")
-            for path in operands(arguments)[is_pattern : -1 if program in ("cp", "mv") else None]:
+            for path in operands(arguments)[
+                program in TAKES_PATTERN : -1 if program in ("cp", "mv") else None
+            ]:
                 self.effects.read(path.rpartition("@")[2])
         if program in DATABASE_CLIENTS.split():
             arguments = [*arguments, self._input_of(command)]
@@ -165,7 +257,8 @@ class ShellReader:
     def _input_of(self, command: ShellCommand) -> str:
         source = command.piped_from
         if source and source.words[:1] in (["echo"], ["printf"]):
-            return " ".join(self._expand(source.words[1:]))
+            words = dropwhile(re.compile("-[neE]+").fullmatch, self._expand(source.words[1:]))
+            return " ".join(words).replace("\\n", "\n").replace("%s", UNKNOWN)
         return " ".join(self._expand([command.stdin or (source.stdin if source else "")]))
 
 
@@ -185,8 +278,11 @@ def _expand_braces(word: str) -> list[str]:
     braces = BRACES.search(word)
     if not braces or re.search(r"\s", word):
         return [word]
-    head, tail = word[: braces.start()], BRACES.sub("*", word[braces.end() :])
-    return [head + part + tail for part in (braces[1].split(",") if "," in braces[1] else ["*"])]
+    parts = braces[1].split(",") if "," in braces[1] else ["*"]
+    words = [word[: braces.start()] + part + word[braces.end() :] for part in parts]
+    while any(map(BRACES.search, words)):
+        words = [BRACES.sub("*", each) for each in words]
+    return words
 
 
 def _found_by(arguments: list[str]) -> list[str]:
@@ -194,7 +290,7 @@ def _found_by(arguments: list[str]) -> list[str]:
     arguments = arguments[1:] if arguments[:1] in (["-L"], ["-H"], ["-P"]) else arguments
     roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments)) or ["."]
     name = option(arguments, "", "-name")
-    if name is None or {"!", "-not", "-o", "-or"} & set(arguments):
+    if name is None or {"!", "-not", "-o", "-or", ","} & set(arguments):
         return roots
     depth = "" if option(arguments, "", "-maxdepth") == "1" else "**"
     return [posixpath.join(root, depth, name) for root in roots]
