@@ -1,6 +1,7 @@
 """Reads code and shell commands without running them: the names that they need and the harm they could do.
 
-Imports `protocol` and IPython's syntax transformer. It is a seat belt against slips, not a sandbox.
+Imports `protocol`, and on first use IPython's syntax transformer, pyflakes and sqlglot.
+It catches mistakes. It is not a sandbox.
 """
 
 from hdsp_agent.analysis.facts import CodeFacts, read_code, read_command

@@ -25,7 +25,7 @@ WRITERS = {
     **dict.fromkeys(("joblib.dump", "torch.save", "pyarrow.parquet.write_table", "pandas.to_pickle"), 1),
     "urllib.request.urlretrieve": 1,
 }
-# Methods that write, with the kind of file to suspect when the path is not known.
+# Methods that write, with the suffix to assume when the path is not known.
 WRITING_METHODS = {
     **{
         f"{verb}_{kind}": f".{kind}"
@@ -49,8 +49,8 @@ WRITING_METHODS = {
     "imsave": ".png",
     "write_image": ".png",
 }
-# These names are too common to suspect, unless the argument is plainly a path.
-VAGUE_WRITERS = {"save", "save_model", "to_file", "tofile"}
+# These names are common, so they count as writes only if the argument looks like a path.
+AMBIGUOUS_WRITERS = {"save", "save_model", "to_file", "tofile"}
 SQL_METHODS = {"execute", "executemany", "executescript", "exec_driver_sql", "sql", "query"}
 SQL_READERS = {"read_sql", "read_sql_query", "read_database"}
 HTTP_CLIENT = re.compile(r"(requests|httpx2?|aiohttp|urllib3)\b|(session|client|http)\.")
@@ -94,7 +94,7 @@ def read_call(call: Call, effects: Effects) -> None:
 
 
 def _removes(call: Call, effects: Effects) -> None:
-    # `rmtree` is telling under any alias, even one from a cell that was not read.
+    # `rmtree` counts under any module alias, even one from a cell that was not read.
     if call.name in DELETERS or call.name.endswith(("rmtree", "fs.rm", "FileSystem().rm", "Path.unlink")):
         for path in call.texts(0, *PATH_KEYWORDS) or [UNKNOWN]:
             effects.delete(path)
@@ -152,7 +152,7 @@ def _writes(call: Call, effects: Effects) -> None:
             path + WRITING_METHODS[call.method] if path.rpartition("/")[2] == UNKNOWN else path
             for path in paths
         )
-    elif call.method in VAGUE_WRITERS and ".write" not in call.name:
+    elif call.method in AMBIGUOUS_WRITERS and ".write" not in call.name:
         paths = tuple(path for path in paths if re.search(r"\.\w+$|://", path))
     else:
         return

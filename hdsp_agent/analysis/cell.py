@@ -89,7 +89,7 @@ def _parse(text: str) -> tuple[ast.Module, str]:
             compile(python, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         except SyntaxError:
             raise
-        except Exception as error:  # Null bytes, endless nesting, or text that trips IPython's tokenizer.
+        except Exception as error:  # Null bytes, endless nesting, or text on which IPython's tokenizer fails.
             raise SyntaxError(f"cannot be read ({type(error).__name__})") from error
     return tree, python
 

@@ -1,11 +1,11 @@
-"""What code does outside the kernel. The readers of each language report it; `hazards` judges it."""
+"""What code does outside the kernel. The readers of each language report it; `hazards` classifies it."""
 
 import posixpath
 import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-# Private-use characters stand in a path for what only running the code would tell.
+# Private-use characters stand in a path for parts that are known only at run time.
 UNKNOWN = "\ue000"
 SCRATCH = "\ue001"
 """A temporary file, a buffer or an open handle: writing to it loses nothing."""

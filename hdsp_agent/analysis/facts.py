@@ -1,4 +1,4 @@
-"""What a cell or a command needs and leaves behind."""
+"""What a cell or a command reads, defines and writes."""
 
 import ast
 import re
@@ -29,7 +29,7 @@ class CodeFacts:
     opaque: bool = False
     """It may define any name: a star import, `exec`, `%run`, a magic that is not known."""
     writes: list[str] = field(default_factory=list)
-    """The paths that it writes, moves or deletes, where the code spells them out."""
+    """The paths that it writes, moves or deletes, where they are constants in the code."""
     changes_files: bool = False
     """Also true when the paths cannot be worked out."""
     strings: list[str] = field(default_factory=list)

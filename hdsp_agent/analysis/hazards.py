@@ -23,7 +23,7 @@ def code_hazards(
     code: str, *, is_user_file: IsUserFile, language: str = "python", earlier: Iterable[str] = ()
 ) -> list[Hazard]:
     """`earlier` holds the cells that ran before, whose constants, imports and functions are followed."""
-    return _judge([*_effects_of_cells([*earlier, code], language)][-1], is_user_file, code)
+    return _hazards([*_effects_of_cells([*earlier, code], language)][-1], is_user_file, code)
 
 
 def hazards_of_cells(
@@ -32,7 +32,7 @@ def hazards_of_cells(
     """`code_hazards` of each cell with those before it as `earlier`, in one pass."""
     cells = list(cells)
     found = zip(_effects_of_cells(cells, language), cells, strict=True)
-    return [_judge(effects, is_user_file, code) for effects, code in found]
+    return [_hazards(effects, is_user_file, code) for effects, code in found]
 
 
 def relevant_cells(earlier: Sequence[str], code: str) -> list[str]:
@@ -47,7 +47,7 @@ def relevant_cells(earlier: Sequence[str], code: str) -> list[str]:
 
 
 def command_hazards(command: str, *, is_user_file: IsUserFile) -> list[Hazard]:
-    return _judge(effects_of_command(command).found, is_user_file, command)
+    return _hazards(effects_of_command(command).found, is_user_file, command)
 
 
 def _effects_of_cells(cells: Iterable[str], language: str) -> Iterator[list[Effect]]:
@@ -58,20 +58,20 @@ def _effects_of_cells(cells: Iterable[str], language: str) -> Iterator[list[Effe
         if language.lower() == "python":
             reader.read(code)
         elif language.lower() == "r":
-            reader.escapes.read_r(code)
+            reader.embedded.read_r(code)
         elif language.lower() in ("bash", "sh"):
-            reader.escapes.read_shell(code)
+            reader.embedded.read_shell(code)
         yield effects.found
 
 
-def _judge(effects: list[Effect], is_user_file: IsUserFile, code: str) -> list[Hazard]:
+def _hazards(effects: list[Effect], is_user_file: IsUserFile, code: str) -> list[Hazard]:
     def exists(path: str) -> bool:
         return is_user_file(os.path.expanduser(_as_glob(path.replace("\0", UNKNOWN))))
 
     hazards: dict[tuple[str, str, str], Hazard] = {}
     for effect in dict.fromkeys(effects):
-        if verdict := _verdict(effect, exists):
-            kind, detail, target = verdict
+        if classified := _classify(effect, exists):
+            kind, detail, target = classified
             target = _as_glob(target) if target.strip(f"/{UNKNOWN}") or target == "/" else ""
             hazard = Hazard(
                 kind=kind, detail=_as_glob(detail), code=effect.code[:MAX_CODE_SHOWN], target=target
@@ -82,7 +82,7 @@ def _judge(effects: list[Effect], is_user_file: IsUserFile, code: str) -> list[H
     return list(hazards.values())
 
 
-def _verdict(effect: Effect, exists: IsUserFile) -> tuple[HazardKind, str, str] | None:
+def _classify(effect: Effect, exists: IsUserFile) -> tuple[HazardKind, str, str] | None:
     target = effect.target
     match effect.action:
         case "delete" | "move":
@@ -117,7 +117,7 @@ def _overwritten(effect: Effect, exists: IsUserFile) -> str | None:
             return inside
         if effect.target == "." or exists(posixpath.join(effect.target, "*")):
             return None
-    # A folder that is not known may well be this one.
+    # An unknown folder may be the current one.
     candidates = [effect.target, effect.target.removeprefix(f"{UNKNOWN}/")]
     return next(filter(exists, dict.fromkeys(candidates)), None)
 

@@ -165,7 +165,7 @@ def _inside(node: ast.AST, field: str, at: _Position) -> _Position:
         case ((ast.For() | ast.AsyncFor() | ast.While()), ("body" | "orelse")):
             return replace(at, set_in_loop=at.set_in_loop | _stored_names(node))
         case (ast.If(test=test) | ast.IfExp(test=test) | ast.BoolOp(values=[test, *_]), _) if field != "test":
-            # A later turn of a loop sees what an earlier one set, and `"df" in globals()` asks first.
+            # A later iteration sees what an earlier one set, and `"df" in globals()` tests for the name.
             return replace(at, optional=at.optional | at.set_in_loop | _names_looked_up(test))
         case ((ast.Try() | ast.TryStar()), "body"):
             return replace(at, optional=at.optional | _caught([handler.type for handler in node.handlers]))

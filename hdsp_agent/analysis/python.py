@@ -7,7 +7,7 @@ from contextlib import suppress
 from hdsp_agent.analysis.calls import Call, read_call
 from hdsp_agent.analysis.cell import ParsedCell, magic_of, parse_cell, wrapped_code
 from hdsp_agent.analysis.effects import SCRATCH, UNKNOWN, Effects
-from hdsp_agent.analysis.escapes import RUNS_COMMAND, Escapes
+from hdsp_agent.analysis.embedded import RUNS_COMMAND, EmbeddedCodeReader
 from hdsp_agent.analysis.values import Scope, Value, either, list_of
 
 MAX_CALLS_FOLLOWED = 200
@@ -21,20 +21,20 @@ class PythonReader(ast.NodeVisitor):
     def __init__(self, effects: Effects) -> None:
         self.effects = effects
         self.scope = Scope()
-        self.escapes = Escapes(effects, self.scope, lambda code: PythonReader(effects).read(code))
+        self.embedded = EmbeddedCodeReader(effects, self.scope, lambda code: PythonReader(effects).read(code))
         self._cell = parse_cell("")
         self._functions: dict[str, tuple[Function, ParsedCell]] = {}
         self._not_called: dict[Function, ParsedCell] = {}
         self._running: list[Function] = []
-        self._entered_blind: set[Function] = set()
+        self._read_without_arguments: set[Function] = set()
         self._calls_followed = 0
 
     def read(self, code: str) -> None:
-        self._calls_followed, self._entered_blind = 0, set()
+        self._calls_followed, self._read_without_arguments = 0, set()
         self._read_cell(code)
-        # Nobody knows with what a later cell, or a library, will call these.
+        # A later cell or a library may call these with any arguments.
         while self._not_called:
-            self._enter_blind(*self._not_called.popitem())
+            self._enter_without_arguments(*self._not_called.popitem())
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -52,7 +52,8 @@ class PythonReader(ast.NodeVisitor):
         if not isinstance(node.ctx, ast.Load):
             self._bind(node, Value())
         elif (origin := self.scope.value(node).origin) in self._functions:
-            self._enter_blind(*self._functions[origin])  # Handed over, as in `paths.apply(clean)`.
+            # Passed as a callback, as in `paths.apply(clean)`.
+            self._enter_without_arguments(*self._functions[origin])
 
     def visit_Assign(self, node: ast.Assign | ast.AnnAssign | ast.NamedExpr) -> None:
         if node.value:
@@ -74,7 +75,7 @@ class PythonReader(ast.NodeVisitor):
 
     def visit_If(self, node: ast.If | ast.While) -> None:
         if isinstance(node, ast.While):
-            self._doubt_names_set_in(node.body)
+            self._widen_names_set_in(node.body)
         self.visit(node.test)
         self._visit_one_of([node.body, node.orelse])
 
@@ -90,7 +91,7 @@ class PythonReader(ast.NodeVisitor):
 
     def visit_For(self, node: ast.For | ast.AsyncFor) -> None:
         self._iterate(node)
-        self._doubt_names_set_in(node.body)
+        self._widen_names_set_in(node.body)
         self._visit_one_of([node.body, []])
         self._visit_all(node.orelse)
 
@@ -128,19 +129,19 @@ class PythonReader(ast.NodeVisitor):
             if (code := wrapped_code(magic)) is not None:
                 self._read_cell(code)
             else:
-                self.escapes.read_magic(magic)
+                self.embedded.read_magic(magic)
             return
         call = Call(node, self.scope)
         if call.name in self._functions:
             self._follow(call)
         elif RUNS_COMMAND.fullmatch(call.name):
-            self.escapes.read_process(call)
+            self.embedded.read_process(call)
         elif call.name in ("exec", "eval", "get_ipython().run_cell"):
             self._calls_followed += 1
             for code in call.texts(0) if self._calls_followed <= MAX_CALLS_FOLLOWED else ():
                 self._read_cell(code.replace(UNKNOWN, "unknown_"))
         elif call.method in ("append", "extend", "add") and isinstance(node.func, ast.Attribute):
-            self._grow(node.func.value, call)
+            self._extend_list(node.func.value, call)
         else:
             read_call(call, self.effects)
 
@@ -151,11 +152,11 @@ class PythonReader(ast.NodeVisitor):
 
     def _visit_statements(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
-            # After an expression of hundreds of terms, its neighbours can still be read.
+            # One statement that is nested too deeply must not hide the others.
             with suppress(RecursionError):
                 self.visit(statement)
 
-    def _grow(self, target: ast.expr, call: Call) -> None:
+    def _extend_list(self, target: ast.expr, call: Call) -> None:
         if call.owner.items is not None and (added := call.argument(0)):
             self._bind(target, list_of([*call.owner.items, *(added.items or [added])]))
 
@@ -163,7 +164,7 @@ class PythonReader(ast.NodeVisitor):
         function, cell = self._functions[call.name]
         self._calls_followed += 1
         if function in self._running or self._calls_followed > MAX_CALLS_FOLLOWED:
-            self._enter_blind(function, cell)
+            self._enter_without_arguments(function, cell)
             return
         positional = [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
         given = dict(zip(reversed(positional), reversed(function.args.defaults), strict=False))
@@ -171,10 +172,10 @@ class PythonReader(ast.NodeVisitor):
         given |= {keyword.arg: keyword.value for keyword in call.node.keywords if keyword.arg}
         self._enter(function, cell, {name: self.scope.value(node) for name, node in given.items()})
 
-    def _enter_blind(self, function: Function, cell: ParsedCell) -> None:
-        """With arguments that could be anything, so once is enough."""
-        if function not in self._entered_blind:
-            self._entered_blind.add(function)
+    def _enter_without_arguments(self, function: Function, cell: ParsedCell) -> None:
+        """Its arguments are all unknown, so it is read only once."""
+        if function not in self._read_without_arguments:
+            self._read_without_arguments.add(function)
             self._enter(function, cell, {})
 
     def _enter(self, function: Function, cell: ParsedCell, arguments: dict[str, Value]) -> None:
@@ -188,8 +189,8 @@ class PythonReader(ast.NodeVisitor):
         shared = [name for node in ast.walk(function) if isinstance(node, ast.Global) for name in node.names]
         self.scope.names, self._cell = outer_names | dict.fromkeys(shared, Value()), outer_cell
 
-    def _doubt_names_set_in(self, body: list[ast.stmt]) -> None:
-        """The next turn of a loop starts with whatever this one sets."""
+    def _widen_names_set_in(self, body: list[ast.stmt]) -> None:
+        """The next iteration of a loop starts with whatever this one sets."""
         for node in ast.walk(ast.Module(body, [])):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id in self.scope.names:
                 self.scope.names[node.id] = either([self.scope.names[node.id], Value()])
@@ -229,9 +230,9 @@ class PythonReader(ast.NodeVisitor):
 
 
 def effects_of_command(command: str) -> Effects:
-    """A command may start Python, so it is read with a Python reader at hand."""
+    """A command may start Python, so it needs a Python reader too."""
     effects = Effects()
-    PythonReader(effects).escapes.read_shell(command)
+    PythonReader(effects).embedded.read_shell(command)
     return effects
 
 

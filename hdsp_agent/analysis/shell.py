@@ -67,7 +67,7 @@ class ShellReader:
 
     def _read_script(self, script: str) -> None:
         if len(self._scripts) > MAX_NESTED_SHELLS:
-            self._suspect(script)
+            self._flag_removal_in(script)
             return
         self._scripts.append(script)
         self._read_commands(split_commands(script))
@@ -86,7 +86,7 @@ class ShellReader:
                 if function:
                     self._functions[function] = body
                 elif command.keyword == "done" and folder == self.effects.folder:
-                    self._repeat(body)  # The next turn sees the variables that this one set.
+                    self._repeat(body)  # The next iteration sees the variables that this one set.
                 if function or command.keyword == ")":
                     self.effects.folder = folder
             self._open_blocks = outer + len(blocks)
@@ -124,12 +124,12 @@ class ShellReader:
             self.read(" ".join(operands(arguments)[:1]), keep_line=True)
         elif program == "eval":
             script = " ".join(arguments)
-            self._suspect(command.source if script.startswith(UNKNOWN) else "")
+            self._flag_removal_in(command.source if script.startswith(UNKNOWN) else "")
             self._read_script(script)
         elif program in (*SHELLS, "python", "Rscript", "R"):
             self._interpret(program, arguments, command)
         elif program in ("source", ".") and arguments[:1] in ([UNKNOWN], ["/dev/stdin"]):
-            self._suspect(command.source + self._input_of(command))
+            self._flag_removal_in(command.source + self._input_of(command))
         elif words[0] == UNKNOWN and "-m" in arguments[:2]:
             self._interpret("python", arguments, command)
         else:
@@ -205,9 +205,9 @@ class ShellReader:
             if _program_name(word) in ("rm", "rmdir", "unlink", "shred", "xargs", "find", *SHELLS):
                 self.run(words[index:], command)
                 return
-        self._suspect(command.source if words[0].startswith(UNKNOWN) else " ".join(words))
+        self._flag_removal_in(command.source if words[0].startswith(UNKNOWN) else " ".join(words))
 
-    def _suspect(self, text: str) -> None:
+    def _flag_removal_in(self, text: str) -> None:
         """Text that may be run but cannot be followed counts as a deletion if it names one."""
         if REMOVAL.search(text):
             self.effects.add("delete", UNKNOWN, "May delete a path that is known only when it runs")
@@ -233,7 +233,7 @@ class ShellReader:
             if command.piped_from and {"curl", "wget"} & set(command.piped_from.words):
                 self.effects.add("install", "", "Runs a script from the internet")
         if program in SHELLS and (script == "" or (script or "").startswith(UNKNOWN)):
-            self._suspect(self._scripts[-1] if command.piped_from else command.source)
+            self._flag_removal_in(self._scripts[-1] if command.piped_from else command.source)
         if not script:
             return
         if program == "python":

@@ -1,6 +1,6 @@
-"""Judges a plan before anyone approves it, and turns it into PLAN.md and back. Nothing here runs code.
+"""Reviews a plan before anyone approves it, and turns it into PLAN.md and back. Nothing here runs code.
 
-Imports `protocol` and `agent.analysis`.
+Imports `protocol` and `analysis`.
 """
 
 from hdsp_agent.plans.changes import plan_changes, step_label

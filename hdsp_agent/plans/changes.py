@@ -50,7 +50,7 @@ def plan_changes(old: Plan, new: Plan) -> list[str]:
 
 
 def _moved(before: list[str], after: list[str]) -> set[str]:
-    """The steps that jumped, not those that merely shifted to make room."""
+    """The steps that were moved, not those whose position changed only as a result."""
     blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
     return set(after) - {name for block in blocks for name in after[block.b : block.b + block.size]}
 

@@ -1,4 +1,8 @@
-"""Loads PLAN.md, edited by hand or not. What it cannot place inside a step is an error, never dropped."""
+"""Loads PLAN.md, edited by hand or not. What it cannot place inside a step is an error, never dropped.
+
+It reads lines, not a CommonMark tree. In CommonMark a code line pasted at the margin ends the list item and
+its code block, and indentation changes what is a field, so plans that load today would be refused or changed.
+"""
 
 import re
 from collections.abc import Iterator
@@ -26,7 +30,7 @@ STEP_HINT = "Start a step with `- [ ] What it does`."
 
 def plan_from_markdown(text: str) -> Plan:
     """Raises `AgentError` with the line at fault. Ticks in the checkboxes are not part of a plan."""
-    reader = _Reader()
+    reader = _PlanReader()
     lines = enumerate(re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")), 1)
     for number, line in lines:
         if fence := FENCE.fullmatch(line):
@@ -68,15 +72,15 @@ def _skip_comment(start: int, line: str, lines: Iterator[tuple[int, str]]) -> No
 
 
 @dataclass
-class _Draft:
+class _StepDraft:
     line: int
     fields: dict[str, Any]
 
 
 @dataclass
-class _Reader:
+class _PlanReader:
     plan: dict[str, Any] = field(default_factory=lambda: {"assumptions": [], "risks": []})
-    drafts: list[_Draft] = field(default_factory=list)
+    drafts: list[_StepDraft] = field(default_factory=list)
     section: str = ""
     wrapping: str = ""
     """The field of the last step that a plain line would continue."""
@@ -128,7 +132,7 @@ class _Reader:
             try:
                 steps.append(Step(**draft.fields))
             except ValidationError as error:
-                raise _error(draft.line, f"{explain(error)}.", "Mend this step.") from error
+                raise _error(draft.line, f"{explain(error)}.", "Fix this step.") from error
         return Plan(**self.plan, steps=steps)
 
     def _read_step_line(self, number: int, text: str, *, is_bullet: bool, is_indented: bool) -> None:
@@ -153,7 +157,7 @@ class _Reader:
         fields: dict[str, Any] = {"checks": []}
         if (span := take_span(text)) and span[1].startswith(":"):
             fields["id"], text = span[0], span[1][1:].strip()
-        self.drafts.append(_Draft(number, fields | {"description": unescape(text)}))
+        self.drafts.append(_StepDraft(number, fields | {"description": unescape(text)}))
         self.wrapping = "description"
 
     def _read_field(self, number: int, label: str, value: str) -> None:

@@ -1,4 +1,4 @@
-"""Runs every check of the gate over a plan."""
+"""Reviews a plan: its findings, hazards, risk and estimate."""
 
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
@@ -12,7 +12,7 @@ from hdsp_agent.plans.symbols import import_findings, name_findings, step_facts
 from hdsp_agent.protocol.plan import Plan, Risk, Step
 from hdsp_agent.protocol.review import Estimate, Finding, Hazard, PlanReview
 
-# Round allowances, not measurements. Repairs cannot be foreseen and are left out.
+# Rough estimates, not measurements. Repairs cannot be foreseen and are left out.
 REQUESTS_PER_OPEN_STEP = 3
 TOKENS_PER_REQUEST = 3000
 TOKENS_PER_STEP_RESULT = 150

@@ -29,11 +29,11 @@ def step_facts(step: Step) -> CodeFacts:
 def name_findings(plan: Plan, kernel_names: set[str], finished: Collection[str]) -> Iterator[Finding]:
     """Finished steps have left their names in the kernel, or else those names are gone."""
     steps = [step for step in run_order(plan) if step.id not in finished]
-    names = _Names(plan, steps, kernel_names)
+    names = _KernelNames(plan, steps, kernel_names)
     for step in steps:
         facts = step_facts(step)
         if facts.syntax_error:
-            message = f"The code does not parse ({facts.syntax_error}). Mend its syntax."
+            message = f"The code does not parse ({facts.syntax_error}). Fix its syntax."
             yield Finding(rule="syntax", severity="certain", message=message, step_id=step.id)
         yield from names.look_up(step, facts.uses - facts.deferred, "The code")
         names.record(step, facts)
@@ -46,7 +46,7 @@ def name_findings(plan: Plan, kernel_names: set[str], finished: Collection[str])
         yield from names.look_up(step, used, "A check")
 
 
-class _Names:
+class _KernelNames:
     """The kernel's names as they will be when each step starts."""
 
     def __init__(self, plan: Plan, steps: list[Step], kernel_names: set[str]) -> None:
@@ -58,7 +58,7 @@ class _Names:
         self.ancestors = ancestors(plan)
         self.anything_possible = False
         self.reported: set[str] = set()
-        """One fix mends every use of an undefined name, so only the first is reported."""
+        """One fix covers every use of an undefined name, so only the first is reported."""
 
     def record(self, step: Step, facts: CodeFacts) -> None:
         self.anything_possible |= facts.opaque

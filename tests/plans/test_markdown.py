@@ -78,6 +78,11 @@ def test_steps_can_be_reordered_removed_and_added_without_an_id():
     )
 
 
+@pytest.mark.parametrize("indent", ["", " ", "      ", "\t"])
+def test_the_indentation_of_a_field_changes_nothing(indent):
+    assert plan_from_markdown(FORMAT_1.replace("\n  - ", f"\n{indent}- ")) == PLAN
+
+
 def test_a_step_that_is_commented_out_is_left_out():
     text = "# Goal\n## Steps\n- [ ] Keep\n<!--\n- [ ] Drop\n-->\n"
     assert [step.id for step in plan_from_markdown(text).steps] == ["keep"]
@@ -99,7 +104,7 @@ def test_the_cells_of_a_shell_kernel_stay_cells():
         ("  - Type: magic", 4, "creation"),
         ("  - Depend on: a", 4, "Depends on"),
         ("\n    import os\n    x = 1", 5, "code block"),
-        (f"- [ ] `{'x' * 101}`: Too long", 4, "Mend this step"),
+        (f"- [ ] `{'x' * 101}`: Too long", 4, "Fix this step"),
         ("## Risks\n- [ ] Misplaced", 5, "under `## Steps`"),
         ("<!-- open", 4, "-->"),
     ],

@@ -1,4 +1,4 @@
-"""The ways out of Python into another language: magics, `!` lines and child processes."""
+"""Reads the code in other languages that Python starts: magics, `!` lines and child processes."""
 
 import ast
 import re
@@ -23,7 +23,7 @@ INTERPOLATION = re.compile(r"(?<![{$])\{([^{}]+)\}(?!\})|\$([A-Za-z_]\w*)")
 
 
 @dataclass
-class Escapes:
+class EmbeddedCodeReader:
     effects: Effects
     scope: Scope
     read_python: Callable[[str], None]
