@@ -70,7 +70,7 @@ class ThreadOpened(Fact):
     prefill: str = ""
     """How such a model's replies begin when only code will do."""
     blanks: list[str] = []
-    """The variables that such a model is asked to set, which code then prints in the user's format."""
+    """Unused. Stored logs may have it."""
     step_id: str | None = None
 
 

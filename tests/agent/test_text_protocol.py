@@ -48,18 +48,40 @@ async def test_a_code_block_becomes_a_plan_that_waits_for_approval(agent, model,
     assert agent.statuses == ["verified", "unverified"]
 
 
-async def test_plain_slips_are_mended_without_a_request_or_harm_to_the_users_df(agent, small):
+async def test_a_usual_import_and_a_print_are_added_without_harm_to_the_users_df(agent, small):
     await agent.user_runs("df = 'mine'")
-    code = "data = pd.read_csv('sale.csv')\né = data['unit_price'].max()\nroot = np.sqrt(é)"
+    code = "é = data['Unit Price'].max()\nroot = np.sqrt(é)"
     small(block(code))
 
     result = await agent.ask(QUESTION, yes=True)
 
     assert (result.summary, result.iterations) == ("```\n2.0\n```", 1)
-    assert agent.sources[1] == (
-        "import numpy as np\né = data['Unit Price'].max()\nroot = np.sqrt(é)\nprint(root)"
-    )
+    assert agent.sources[1] == f"import numpy as np\n{code}\nprint(root)"
     assert await agent.user_runs("print(df)") == "mine"
+
+
+async def test_a_file_with_a_similar_name_is_really_read(agent, small, folder):
+    (folder / "sales_jan.csv").write_text("n\n5\n7\n")
+    (folder / "sales_jun.csv").write_text("n\n500\n700\n")
+    code = "june = pd.read_csv('sales_jun.csv')\nprint(june['n'].sum() - df['n'].sum())"
+    small(block(code))
+    assert (await agent.ask("How much did sales_jan.csv grow by June?", yes=True)).summary == "```\n1188\n```"
+    assert agent.sources[1] == code
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "df = pd.read_csv('sales.csv')\nprint(len(df))",
+        "df = pd.read_csv('sale.csv')\nprint(len(df))",
+        "print(df['unit_price'].mean())",
+        "%%time\nprint(np.pi)",
+    ],
+)
+async def test_the_models_code_reaches_the_gate_as_it_was_written(agent, small, code):
+    small(block(code), block(code))
+    await agent.ask(QUESTION)
+    assert agent.view.plan.plan.steps[-1].code == code
 
 
 async def test_another_file_and_a_column_that_the_code_makes_are_left_alone(agent, small, folder):
@@ -118,44 +140,11 @@ async def test_a_greeting_gets_words_and_a_question_about_a_live_frame_gets_code
     assert "orders is already loaded" in agent.hosted.state.threads["plan:0:text"].opened.prefill
 
 
-async def test_only_a_request_that_names_a_format_costs_an_example(agent, model, small):
-    small(block(MEAN))
-    await agent.ask(QUESTION, yes=True)
-    small(block("print('1')"))
-    await agent.ask("Count the rows, in this format: rows=N")
-    assert [len(model.requests[number]["messages"]) for number in (1, 3)] == [2, 4]
-
-
-async def test_the_model_sets_variables_and_code_fills_in_the_format(agent, model, small):
-    await agent.user_runs("top_region = 'mine'")
-    code = "top_region_value = df['Region'][1]\nprice = df['Unit Price'].mean() / 7\nprint('It is', price)"
-    small(block(code))
-    form = "Top region: <name>, price: <euros> EUR, to two decimal places."
-
-    result = await agent.ask(f"Which region is dearest in sales.csv? Use this format: {form}", yes=True)
-
-    assert result.summary == "```\nTop region: South, price: 0.43 EUR\n```"
-    assert "Put the answer in top_region_value and price, to two decimal" in last_words(model.requests[1])
-    assert agent.statuses == ["verified", "unverified"]
-    assert await agent.user_runs("print(top_region)") == "mine"
-
-
-async def test_a_blank_that_is_left_unset_goes_back_and_a_repair_fills_the_format_too(agent, model, small):
-    small(block("n = len(df)"), block("rows = len(df['nothing'])"))
-
-    await agent.ask("How long is sales.csv? Answer in this format: rows=<n>")
-    await agent.user_runs("rows = 0")  # The model was asked for this name, so it is not changed now.
-    small(block("rows = len(df)"))
-    result = await agent.approve()
-
-    assert "`rows`" in last_words(model.requests[2])
-    assert (result.summary, len(result.repair_trace)) == ("```\nrows=3\n```", 1)
-
-
-async def test_the_usual_pandas_for_the_task_is_hinted(agent, model, small):
-    small(block(MEAN))
-    await agent.ask("What is the most common region in sales.csv?", yes=True)
-    assert last_words(model.requests[1]).endswith("Hint: df['Region'].value_counts().idxmax()")
+async def test_a_request_that_names_a_format_goes_to_the_model_as_typed(agent, model, small):
+    request = "How long is sales.csv? Answer in this format: rows=<n>"
+    small(block("print(f'rows={len(df)}')"))
+    assert (await agent.ask(request, yes=True)).summary == "```\nrows=3\n```"
+    assert last_words(model.requests[1]).endswith(f"Question: {request}")
 
 
 async def test_a_reply_that_was_cut_off_is_not_shown_to_the_model_again(agent, model, small):

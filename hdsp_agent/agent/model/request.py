@@ -32,9 +32,9 @@ async def _open(run: Run, phase: Phase, model: Model) -> Thread:
     textual = not model.supports_tools
     name = f"{phase.thread}:text" if textual else phase.thread
     if textual:
-        system, opening, prefill, blanks = await text_protocol.opening(run, phase)
+        system, opening, prefill = await text_protocol.opening(run, phase)
     else:
-        system, opening, prefill, blanks = prompt(*phase.prompts), await phase.opening(run), "", []
+        system, opening, prefill = prompt(*phase.prompts), await phase.opening(run), ""
     system += f"\n{phase.delegate.prompt}" if phase.delegate else ""
     step_id = phase.step.id if phase.kind == "step" and phase.step else None
     failure = run.state.steps[step_id].failures[-1:] if step_id else []
@@ -46,7 +46,6 @@ async def _open(run: Run, phase: Phase, model: Model) -> Thread:
             tools=tools,
             textual=textual,
             prefill=prefill,
-            blanks=blanks,
             step_id=step_id,
         ),
         MessageAdded(thread=name, message=UserMessage(text=opening), fault="".join(a.fault for a in failure)),

@@ -51,7 +51,7 @@ async def _hear(run: Run, phase: Phase, thread: Thread, reply: Reply) -> None:
         run.emit(MessageAdded(thread=thread.name, message=cut))
         return _reply(run, thread, Outcome.error(text_protocol.CUT_OFF if thread.opened.textual else CUT_OFF))
     if thread.opened.textual and not DONE.match(message.text):
-        calls = await text_protocol.calls_in(run, phase, thread, message.text)
+        calls = await text_protocol.calls_in(run, phase, message.text)
         message = message.model_copy(update={"calls": calls})
     run.emit(MessageAdded(thread=thread.name, message=message))
     if not message.calls:

@@ -6,8 +6,6 @@ from typing import NamedTuple
 from hdsp_agent.agent.model.context import focused_cell, request_text, standing_instructions
 from hdsp_agent.agent.model.phases import Phase
 from hdsp_agent.agent.model.prompts import prompt
-from hdsp_agent.agent.model.text_protocol.forms import new_form
-from hdsp_agent.agent.model.text_protocol.idioms import idioms_for
 from hdsp_agent.agent.model.text_protocol.tables import LOAD, NamedTable, describe_columns, tables_of, words
 from hdsp_agent.agent.run import Run
 from hdsp_agent.protocol.text import clip
@@ -23,7 +21,6 @@ class Opening(NamedTuple):
     text: str
     prefill: str
     """Opens a code block where nothing but code will do, and is empty where the model may just talk."""
-    blanks: list[str]
 
 
 async def _live_frames(run: Run) -> list[str]:
@@ -66,11 +63,6 @@ async def _picture(run: Run, phase: Phase, tables: list[NamedTable], *, may_be_s
     return desk.masker.mask("\n".join(filter(None, parts)))
 
 
-def writes_the_answer(run: Run, phase: Phase) -> bool:
-    is_last_step = phase.kind == "step" and phase.step and phase.step.id == run.state.order[-1].id
-    return phase.kind in ("auto", "plan", "deep") or bool(is_last_step)
-
-
 async def _afresh(run: Run, phase: Phase) -> Opening:
     language, tables = run.context.executor.language, await tables_of(run)
     frames = [table.name for table in tables if phase.plans or table.is_loaded]
@@ -89,21 +81,13 @@ async def _afresh(run: Run, phase: Phase) -> Opening:
         name = "text_table"
     else:
         name = "text_code"
-    request, probe, blanks = request_text(run), run.context.desk.probe, []
-    may_have_form = name in ("text_table", "text_code") and probe.available and writes_the_answer(run, phase)
-    if may_have_form and (form := new_form(request, await probe.names())):
-        name, request, blanks = "text_form", form.request, [blank.variable for blank in form.blanks]
-    if name in ("text_table", "text_form"):
-        columns = tables[0].columns if len(tables) == 1 else []
-        hints = idioms_for(request_text(run), frames[0], columns) if frames else ""
-        request = f"Question: {request}\n{hints}".rstrip()
     parts = [
         clip(await standing_instructions(run), 600),
         clip(run.state.start.memory, 400),
         await _picture(run, phase, tables, may_be_small_talk=name == "text_chat"),
-        request,
+        f"Question: {request_text(run)}" if name == "text_table" else request_text(run),
     ]
-    return Opening(prompt(name, language=language), "\n\n".join(filter(None, parts)), prefill, blanks)
+    return Opening(prompt(name, language=language), "\n\n".join(filter(None, parts)), prefill)
 
 
 async def opening(run: Run, phase: Phase) -> Opening:
@@ -111,8 +95,7 @@ async def opening(run: Run, phase: Phase) -> Opening:
     planning = state.threads.get(f"plan:{state.replans}:text")
     if phase.step and planning and planning.opened.prefill:
         # The same start as before lets the embedded model reuse its cache.
-        opened = planning.opened
-        start = Opening(opened.system, planning.messages[0].text, opened.prefill, opened.blanks)
+        start = Opening(planning.opened.system, planning.messages[0].text, planning.opened.prefill)
     else:
         start = await _afresh(run, phase)
     return start._replace(text=start.text + _occasion(run, phase))

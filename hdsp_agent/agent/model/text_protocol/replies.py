@@ -5,9 +5,8 @@ import re
 
 from hdsp_agent.agent.model.context import focused_cell, request_text
 from hdsp_agent.agent.model.phases import Phase
-from hdsp_agent.agent.model.text_protocol.autofix import mended
-from hdsp_agent.agent.model.text_protocol.forms import Form, form_with
-from hdsp_agent.agent.model.text_protocol.initial_message import LOADED_COMMENT, writes_the_answer
+from hdsp_agent.agent.model.text_protocol.autofix import completed
+from hdsp_agent.agent.model.text_protocol.initial_message import LOADED_COMMENT
 from hdsp_agent.agent.model.text_protocol.tables import ambiguities, load_step, tables_of
 from hdsp_agent.agent.run import Run
 from hdsp_agent.analysis import read_code
@@ -15,7 +14,6 @@ from hdsp_agent.protocol.messages import ToolCall
 from hdsp_agent.protocol.plan import Check, Plan, Step
 from hdsp_agent.protocol.review import Estimate, PlanReview
 from hdsp_agent.protocol.text import one_line
-from hdsp_agent.state.progress import Thread
 
 _BLOCK = re.compile(r"^(`{3,})[ \t]*(\w*)[^\n]*\n(.*?)^\1[ \t]*$", re.MULTILINE | re.DOTALL)
 _NOT_CODE = ("text", "output", "json", "csv", "plaintext", "markdown")
@@ -41,7 +39,7 @@ def _checks(code: str) -> list[Check]:
     return [Check(kind="figure") if _DRAWS.search(code) else _PRINTS]
 
 
-async def _plan(run: Run, phase: Phase, blocks: list[str], form: Form | None) -> Plan:
+async def _plan(run: Run, phase: Phase, blocks: list[str]) -> Plan:
     desk, goal = run.context.desk, one_line(request_text(run), 200)
     if phase.kind == "revise_cell" and (cell := await focused_cell(run)):
         return Plan(goal=goal, steps=[Step(id="edit", description=goal, code=blocks[0], cell_id=cell.id)])
@@ -51,8 +49,7 @@ async def _plan(run: Run, phase: Phase, blocks: list[str], form: Form | None) ->
     known = await desk.probe.names() | {name for step in steps for name in read_code(step.code or "").defines}
     earlier = len(run.state.done_steps) + len(steps)
     for number, block in enumerate(blocks, 1):
-        filled = form if number == len(blocks) else None
-        code = mended(block, known, tables, filled) if desk.probe.available else block
+        code = completed(block, known) if desk.probe.available else block
         known |= read_code(code).defines
         steps.append(Step(id=f"step-{earlier + number}", description="Work out the answer", code=code))
     steps[-1].checks = _checks(steps[-1].code or "")
@@ -60,19 +57,16 @@ async def _plan(run: Run, phase: Phase, blocks: list[str], form: Form | None) ->
     return Plan(goal=goal, steps=steps, assumptions=assumptions)
 
 
-async def calls_in(run: Run, phase: Phase, thread: Thread, text: str) -> list[ToolCall]:
+async def calls_in(run: Run, phase: Phase, text: str) -> list[ToolCall]:
     blocks, probe, call_id = _blocks(text), run.context.desk.probe, f"text-{run.state.seq}"
     if not blocks or not (phase.plans or phase.step):
         return []
-    form = form_with(request_text(run), thread.opened.blanks) if writes_the_answer(run, phase) else None
     if phase.plans:
-        plan = (await _plan(run, phase, blocks, form)).model_dump_json(exclude_defaults=True)
+        plan = (await _plan(run, phase, blocks)).model_dump_json(exclude_defaults=True)
         return [ToolCall(id=call_id, name="create_plan", arguments=plan)]
     code = "\n".join(blocks)
     if probe.available:
-        tables = await tables_of(run) if phase.kind == "step" else []
-        loaded = [table for table in tables if table.is_loaded]
-        code = mended(code, await probe.names(), loaded, form)
+        code = completed(code, await probe.names())
     return [ToolCall(id=call_id, name="run_cell", arguments=json.dumps({"code": code}))]
 
 

@@ -3,9 +3,7 @@
 import re
 from dataclasses import replace
 
-from hdsp_agent.agent.model.context import request_text
 from hdsp_agent.agent.model.phases import Phase
-from hdsp_agent.agent.model.prompts import prompt
 from hdsp_agent.agent.model.text_protocol.autofix import column_hints
 from hdsp_agent.agent.model.text_protocol.tables import tables_of
 from hdsp_agent.agent.run import Run
@@ -23,7 +21,6 @@ _NOISE = re.compile(
     r"|This would fail:|Send it again, whole and mended\.)$\n?|^- Step step-\d+: ",
     re.MULTILINE,
 )
-_NAMES_A_FORMAT = re.compile(r"\b(this|following) format\b|\bformat:", re.IGNORECASE)
 _SILENT = re.compile(r"Check failed: output_matches \\S\. Nothing was printed\.")
 
 
@@ -82,15 +79,6 @@ async def _for_repair(run: Run, phase: Phase, thread: Thread, messages: list[Mes
     return [first, *words, UserMessage(text=warning), *said]
 
 
-def _example(run: Run, phase: Phase, thread: Thread) -> list[Message]:
-    """A small model drops the labels and punctuation of an output format, unless it has seen them kept."""
-    wants_python = thread.opened.prefill and run.context.desk.probe.available
-    if not wants_python or phase.kind == "revise_cell" or not _NAMES_A_FORMAT.search(request_text(run)):
-        return []
-    name = "text_form" if thread.opened.blanks else "text_format"
-    return [UserMessage(text=prompt(f"{name}_question")), AssistantMessage(text=prompt(f"{name}_answer"))]
-
-
 async def as_text(run: Run, phase: Phase, thread: Thread, request: Request) -> Request:
     messages = list(request.messages)
     if phase.kind == "step":
@@ -99,7 +87,7 @@ async def as_text(run: Run, phase: Phase, thread: Thread, request: Request) -> R
     may_be_done = phase.kind == "fast" and len(messages) > 1 and not thread.faults
     return replace(
         request,
-        messages=[*_example(run, phase, thread), *_plain(messages)],
+        messages=_plain(messages),
         stop_after_code=phase.kind not in ("ask", "question"),
         prefill="" if may_be_done else thread.opened.prefill,
     )
