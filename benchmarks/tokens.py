@@ -20,8 +20,8 @@ from hdsp_agent.protocol.commands import RunRequest
 from hdsp_agent.protocol.messages import ToolResult, Usage, UserMessage
 from hdsp_agent.protocol.model_settings import ModelSettings
 from hdsp_agent.runs.manager import Origin
-from hdsp_agent.tools.reading import READ_TOOLS
-from hdsp_agent.tools.writing import WRITE_TOOLS, RunCell
+from hdsp_agent.tools.cells import RunCell
+from hdsp_agent.tools.registry import TOOLS
 from tests.support.agent import cell, done, plan, step
 from tests.support.model_server import ModelServer, say
 
@@ -49,7 +49,7 @@ async def plain_loop(workspace, server):
     server.script(*(cell(each["code"]) for each in STEPS), say(SUMMARY))
     pool = ModelPool(ModelSettings(model="anthropic"), headless=True)
     model, messages, usage = await pool.get("planner"), [UserMessage(text=PROMPT)], Usage()
-    tools = [tool.spec for tool in (*READ_TOOLS, *WRITE_TOOLS)]
+    tools = [tool.spec for tool in TOOLS]
     async with own_kernel(workspace) as kernel:
         while messages[-1].role != "assistant":
             reply = await model.complete(

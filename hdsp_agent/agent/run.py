@@ -1,4 +1,4 @@
-"""A live run: its record, the log behind it, and whoever is watching."""
+"""A run in memory: its state, its log and its watchers."""
 
 import json
 import time
@@ -8,8 +8,8 @@ from typing import Literal, Protocol, TypeVar
 
 from hdsp_agent.agent.run_context import RunContext
 from hdsp_agent.protocol.base import AgentError, Data
-from hdsp_agent.protocol.cells import CellChange
-from hdsp_agent.protocol.events import CellChanged, Event, Noted
+from hdsp_agent.protocol.cells import CellChange, CellMark
+from hdsp_agent.protocol.events import ActionStarted, CellChanged, Event, Noted
 from hdsp_agent.protocol.messages import Image
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.protocol.view import Entry
@@ -26,14 +26,14 @@ class Log(Protocol):
     def append(self, event: Event) -> None: ...
 
     async def write(self) -> None:
-        """Hand all that was appended to the file system, which says so if it has no room."""
+        """Write what was appended, without syncing. Raises if the disk is full."""
 
     async def flush(self) -> None:
         """Return once all that was appended is on disk."""
 
 
 class PauseRequired(Exception):
-    """Leaves the work where it is. Once the person has chosen, it is taken up again from the record."""
+    """Stops the work to ask the user. After their choice, the runner goes on from the state."""
 
     def __init__(self, pause: Pause) -> None:
         super().__init__(pause.title)
@@ -63,9 +63,9 @@ class Run:
         self.is_reviewing = False
         """An undo or a rerun is under way, after the run's end."""
         self.users_cells: tuple[int, list[str]] = (-1, [])
-        """The notebook's own code, and the gate after which it was read."""
+        """The notebook's own code, and the `wait_id` at which it was read."""
         self.cells_checked_at = -1
-        """The gate after which the run's cells were last seen to be as it left them."""
+        """The `wait_id` at which the run's cells were last found unedited."""
         self._ticks = 0
 
     @property
@@ -85,7 +85,7 @@ class Run:
             apply_events(self.state, [event])
             self.log.append(event)
             self._ticks = 0
-            self._tell(event)
+            self._notify(event)
 
     def note(self, kind: Literal["agent", "activity", "notice", "warning"], text: str) -> None:
         self.emit(Noted(entry=Entry(kind=kind, text=text)))
@@ -93,23 +93,37 @@ class Run:
     def change_cell(self, change: CellChange) -> None:
         self.emit(CellChanged(change=change))
 
+    def insert_cell(self, start: ActionStarted) -> None:
+        """A new cell follows the run's latest new cell, or else the prompt."""
+        state, focus = self.state, self.state.request.focus
+        after = state.start.prompt_cell.id if state.start.prompt_cell else focus.cell_id if focus else None
+        added = (
+            a.start.cell_id
+            for a in reversed(state.standing())
+            if a.id < start.action and not a.start.previous
+        )
+        change = CellChange(op="insert", cell_id=start.cell_id or "", source=start.code, running=True)
+        change.after, change.mark = (
+            next(filter(None, added), after),
+            CellMark(run_id=state.id, step_id=start.step_id),
+        )
+        self.change_cell(change)
+
+    def show_output(self, text: str, change: CellChange | None = None) -> None:
+        self.live.output = text
+        self.show(change)
+
     def show(self, change: CellChange | None = None) -> None:
         """Tell the watchers that `live` has changed, or that a running cell has new outputs."""
         self._ticks += 1
-        self._tell(self._without_keys(change) if change else None)
+        self._notify(self._without_keys(change) if change else None)
 
     def show_status(self, status: str) -> None:
         self.live = Live(status=status)
         self.show()
 
-    def command_environment(self) -> dict[str, str]:
-        env = {"HDSP_AGENT_DEVICE": self.state.start.device}
-        if self.context.settings.cloud == "bedrock":  # only then are these a provider's keys
-            env |= dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), "")
-        return env
-
     def mask_keys(self, text: str) -> str:
-        return self.attached.desk.masker.mask_known(text) if self.attached else text
+        return self.attached.redactor.mask_keys(text) if self.attached else text
 
     def _without_keys(self, data: D) -> D:
         try:
@@ -120,6 +134,6 @@ class Run:
         masked = self.mask_keys(text)
         return data if masked == text else data.model_validate_json(masked)
 
-    def _tell(self, news: Event | CellChange | None) -> None:
+    def _notify(self, update: Event | CellChange | None) -> None:
         for watcher in list(self.watchers):
-            watcher(news)
+            watcher(update)

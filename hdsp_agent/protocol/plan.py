@@ -1,23 +1,26 @@
 """A plan: steps that carry their code and their checks."""
 
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from hdsp_agent.protocol.base import Data
+from hdsp_agent.protocol.cells import Cell
 
 MAX_STEPS = 1000
 
 Risk = Literal["low", "medium", "high"]
 StepType = Literal["analysis", "execution", "creation", "modification", "deletion"]
-CheckKind = Literal["assert", "output_matches", "file_created", "file_modified", "file_deleted", "figure"]
 
-CHECK_ARGUMENT = {
-    "assert": "expr",
-    "output_matches": "pattern",
-    "file_created": "path",
-    "file_modified": "path",
-    "file_deleted": "path",
+# Each kind of check, on the line of the field that holds its argument. `plans/checks/` says what it does.
+_WithExpr = Literal["assert"]
+_WithPattern = Literal["output_matches"]
+_WithPath = Literal["file_created", "file_modified", "file_deleted"]
+CheckKind = Literal[_WithExpr, _WithPattern, _WithPath, "figure"]
+CHECK_ARGUMENT: dict[str, str] = {
+    kind: field
+    for field, kinds in (("expr", _WithExpr), ("pattern", _WithPattern), ("path", _WithPath))
+    for kind in get_args(kinds)
 }
 
 
@@ -67,6 +70,10 @@ class Step(Data):
     def asserts(self) -> str:
         """As code. They run in the kernel too, so they are read for risky actions like any other."""
         return "\n".join(check.expr.strip() for check in self.checks if check.kind == "assert")
+
+    def owns_cell(self, replaced: Cell | None) -> bool:
+        """Whether code put in place of `replaced`, or in a new cell, stands for this step's own code."""
+        return not (self.code and replaced and replaced.id != self.cell_id)
 
     @model_validator(mode="after")
     def _acts_one_way(self) -> Self:

@@ -14,7 +14,6 @@ from pydantic import ValidationError
 from traitlets.config import Config
 from traitlets.config.loader import ConfigFileNotFound, JSONFileConfigLoader, PyFileConfigLoader
 
-from hdsp_agent.agent.model.phases import SETUPS
 from hdsp_agent.files.atomic import write_atomically
 from hdsp_agent.llm.local import default_model, missing_requirements
 from hdsp_agent.llm.pool import ModelPool
@@ -24,6 +23,7 @@ from hdsp_agent.protocol.settings import Settings
 from hdsp_agent.protocol.tabs import ModelChoice
 from hdsp_agent.runs.folders import home, private, storage_error
 from hdsp_agent.runs.pins import pinned, read_pins, refuse_other_model
+from hdsp_agent.tools.registry import CAN_BE_DISABLED
 
 SECTION, PREFIX = "HdspAgent", "HDSP_AGENT_"
 CONFIG_NAMES = ("jupyter_config", "jupyter_server_config", "jupyter_notebook_config", "jupyter_lab_config")
@@ -135,12 +135,10 @@ def load_settings(configured: Mapping[str, Any], flags: Mapping[str, Any], cwd: 
 
 def misspelt_tools(settings: Settings) -> list[str]:
     """A warning for each name that looks like a protection, and is none."""
-    offered = (tool for _, tools in SETUPS.values() for tool in tools)
-    tools = dict.fromkeys(tool.name for tool in offered if tool.kind != "control")
     return [
-        f"disabled_tools names {name}, which turns nothing off. The tools are: {', '.join(tools)}."
+        f"disabled_tools names {name}, which turns nothing off. The tools are: {', '.join(CAN_BE_DISABLED)}."
         for name in settings.disabled_tools
-        if name not in tools
+        if name not in CAN_BE_DISABLED
     ]
 
 

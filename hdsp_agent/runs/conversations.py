@@ -11,6 +11,7 @@ from hdsp_agent.protocol.text import clip, one_line
 from hdsp_agent.runs.folders import home, private, storage_error
 from hdsp_agent.state.result import status_of
 from hdsp_agent.state.run_state import RunState
+from hdsp_agent.tools.redactor import Redactor
 
 VERSION = 1
 REMEMBERED_RUNS = 4
@@ -61,15 +62,15 @@ def move(old: Path, new: Path) -> None:
     forget(old)
 
 
-def memory(states: list[RunState], *, share_values: bool) -> str:
+def memory(states: list[RunState], redactor: Redactor) -> str:
     lines = []
     for state in states[-REMEMBERED_RUNS:]:
         undone = bool(state.actions) and not state.standing()
         lines.append(f"User: {one_line(state.request.prompt, 300)}")
         lines += [one_line(words, 200) for words in state.decisions[-3:]]
         # A summary quotes outputs, and may date from when values were shared.
-        has_values = not share_values and (state.end is None or state.end.status != "cancelled")
-        summary = clip(state.end.summary, 500) if state.end and not has_values else ""
+        summary = clip(state.end.summary, 500) if state.end else ""
+        summary = summary if status_of(state) == "cancelled" else redactor.values(summary)
         lines.append(
             f"Agent ({status_of(state) or 'cut off'}{', undone' if undone else ''}): {summary}".strip()
         )

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from hdsp_agent.agent.run import Run
-from hdsp_agent.agent.run_context import Notebook, RunContext
+from hdsp_agent.agent.run_context import RunContext
 from hdsp_agent.agent.runner.runner import Runner
 from hdsp_agent.files.history import FileHistory
-from hdsp_agent.files.masking import Masker
 from hdsp_agent.files.remote_history import RemoteHistory
 from hdsp_agent.files.remote_workspace import RemoteWorkspace
 from hdsp_agent.files.workspace import Workspace
@@ -21,7 +20,6 @@ from hdsp_agent.kernel.executors.absent import NoKernel
 from hdsp_agent.kernel.executors.base import Executor
 from hdsp_agent.kernel.executors.client import ClientExecutor
 from hdsp_agent.kernel.probe_client import ProbeClient
-from hdsp_agent.llm.keys import provider_keys
 from hdsp_agent.llm.pool import ModelPool
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Command
@@ -33,7 +31,8 @@ from hdsp_agent.runs.log import RunLog
 from hdsp_agent.runs.view import view_of
 from hdsp_agent.state.apply import apply_events
 from hdsp_agent.state.run_state import RunState
-from hdsp_agent.tools.tool import ToolContext
+from hdsp_agent.tools.context import Notebook
+from hdsp_agent.tools.redactor import Redactor
 
 logger = logging.getLogger(__name__)
 
@@ -185,17 +184,19 @@ class HostedRun:
             settings = Settings()  # bad settings must not stand in the way of Stop or Undo
         settings.device = state.start.device
         workspace, history = self._files()
-        masker = Masker(provider_keys(settings))
-        desk = ToolContext(
-            workspace, ProbeClient(executor), masker, self.notebook.cells, settings.share_data == "samples"
-        )
-        if earlier := self.run.attached:
-            desk.files_read, desk.cells_read = earlier.desk.files_read, earlier.desk.cells_read
+        earlier, env = self.run.attached, {"HDSP_AGENT_DEVICE": state.start.device}
+        if settings.cloud == "bedrock":  # only then are these a provider's keys
+            env |= dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), "")
         return RunContext(
-            settings=settings,
             executor=executor,
+            probe=ProbeClient(executor),
             notebook=self.notebook,
-            desk=desk,
+            workspace=workspace,
+            redactor=Redactor.for_settings(settings),
+            command_env=env,
+            files_read=earlier.files_read if earlier else {},
+            cells_read=earlier.cells_read if earlier else {},
+            settings=settings,
             history=history,
             models=ModelPool(settings, headless=host.headless),
             fresh_kernel=lambda: host.fresh_kernel(state),
@@ -211,7 +212,7 @@ class HostedRun:
         return workspace, FileHistory(workspace, folder / "files")
 
     async def _rest(self) -> None:
-        if self.run.attached and (remote := self.run.attached.desk.remote):
+        if self.run.attached and (remote := self.run.attached.remote):
             await asyncio.to_thread(remote.drop_copies)
         try:
             await self.notebook.save()

@@ -9,12 +9,12 @@ from typing import Any
 from jupyter_client.kernelspec import KernelSpecManager
 
 from hdsp_agent.agent.run import Run
-from hdsp_agent.agent.run_context import Notebook
 from hdsp_agent.kernel.executors.base import Executor
 from hdsp_agent.kernel.executors.owned import own_kernel
 from hdsp_agent.notebook.storage import load_notebook
 from hdsp_agent.runs.notebook import in_file, in_memory
 from hdsp_agent.state.run_state import RunState
+from hdsp_agent.tools.context import Notebook
 
 
 def kernel_name(state: RunState) -> str | None:

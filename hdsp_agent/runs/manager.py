@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-from hdsp_agent.files.masking import Masker
 from hdsp_agent.llm.device import detect_device
-from hdsp_agent.llm.keys import provider_keys
 from hdsp_agent.plans import plan_from_markdown
 from hdsp_agent.protocol.base import AgentError, Problem
 from hdsp_agent.protocol.commands import Command, RunRequest
@@ -23,7 +21,8 @@ from hdsp_agent.runs.config import check_model, load_settings, misspelt_tools
 from hdsp_agent.runs.hosted import Host, HostedRun
 from hdsp_agent.runs.log import RunLog
 from hdsp_agent.state.apply import initial_state
-from hdsp_agent.tools.reading import guide
+from hdsp_agent.tools.guides import guide
+from hdsp_agent.tools.redactor import Redactor
 
 SHOWN_RUNS = 30
 KEPT_RUNS = 60
@@ -63,6 +62,7 @@ class RunManager:
         settings, device = await asyncio.to_thread(self.vet, request, origin)
         await self._prune_daily(settings.keep_days)
         earlier = await self.conversation(origin.conversation) if origin.conversation else []
+        redactor = Redactor.for_settings(settings)
         start = RunStarted(
             seq=1,
             at=time.time(),
@@ -77,14 +77,10 @@ class RunManager:
             remote=origin.remote,
             may_overwrite=list(origin.may_overwrite),
             kernel_name=origin.kernel_name,
-            memory=conversations.memory(
-                [r.state for r in earlier], share_values=settings.share_data == "samples"
-            ),
+            memory=conversations.memory([r.state for r in earlier], redactor),
             prompt_cell=origin.prompt_cell,
         )
-        start = RunStarted.model_validate_json(
-            Masker(provider_keys(settings)).mask_known(start.model_dump_json())
-        )
+        start = RunStarted.model_validate_json(redactor.mask_keys(start.model_dump_json()))
         log = RunLog(start.run_id)
         log.append(start)
         await log.flush()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from hdsp_agent.protocol.events import ActionFinished, ActionStarted, StepFinished, ThreadOpened
 from hdsp_agent.protocol.evidence import CheckResult, FileChange
 from hdsp_agent.protocol.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage
+from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.status import StepStatus
 from hdsp_agent.protocol.text import one_line
 
@@ -118,6 +119,10 @@ class StepProgress:
     @property
     def file_changes(self) -> list[FileChange]:
         return [change for action in self.standing for change in action.file_changes]
+
+    def own_cells(self, step: Step) -> list[ActionRecord]:
+        """The cells that have run in place of the step's code since its latest failure."""
+        return [a for a in self.since_failure if a.start.kind == "cell" and step.owns_cell(a.start.previous)]
 
     def start_afresh(self) -> None:
         self.finish, self.due, self.retries, self.unproved = None, True, 0, []

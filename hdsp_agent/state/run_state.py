@@ -131,6 +131,9 @@ class RunState:
     def standing(self) -> list[ActionRecord]:
         return [action for action in self.actions.values() if not action.undone]
 
+    def added_cells(self) -> set[str | None]:
+        return {action.start.cell_id for action in self.actions.values() if not action.start.previous}
+
     def file_fates(self) -> dict[str, str]:
         """Whether each file now counts as created, modified or deleted, over the whole run."""
         fates: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""The tools that a model calls: pydantic arguments, a function, and whether it writes.
+"""The tools that a model calls, one file for each family, and the actions that write tools prepare.
 
-Imports `llm`, `editing`, `workspace`, `kernel` and `protocol`.
+Imports `llm`, `kernel`, `notebook`, `data` and everything below them.
 """

@@ -1,12 +1,11 @@
-"""Tools that steer the run. A call is only a proposal: the phase that offers the tool decides."""
+"""Tools that ask, plan or finish. A call is only a proposal: the phase that offers the tool decides."""
 
 from pydantic import BaseModel, Field
 
 from hdsp_agent.editing import Edit
 from hdsp_agent.protocol.plan import Plan
 from hdsp_agent.protocol.status import Question
-from hdsp_agent.tools.tool import Tool
-from hdsp_agent.tools.writing import HOW_TO_EDIT
+from hdsp_agent.tools.tool import HOW_TO_EDIT, Tool
 
 
 class AskUser(BaseModel):

@@ -1,60 +1,25 @@
-"""What a tool is, what it works with, and what it gives back."""
+"""What a tool is, and what a read tool returns."""
 
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path, PurePath
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from hdsp_agent.files.masking import Masker
-from hdsp_agent.files.remote_workspace import RemoteWorkspace
-from hdsp_agent.files.workspace import Workspace
-from hdsp_agent.kernel.probe_client import ProbeClient
 from hdsp_agent.llm.model import ToolSpec
 from hdsp_agent.protocol.base import AgentError, explain
-from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.protocol.messages import Image
+from hdsp_agent.protocol.review import Hazard
+from hdsp_agent.tools.action import Action
+from hdsp_agent.tools.context import ToolContext
 
-SOURCE_SUFFIXES = frozenset(
-    ".py .pyi .r .jl .sh .js .jsx .ts .tsx .css .toml .cfg .ini".split()  # noqa: SIM905
-)
-SOURCE_NAMES = frozenset({"Makefile", "Dockerfile", "requirements.txt"})
+ToolKind = Literal["read", "write", "control"]
+
+PAGE = 5000
+HOW_TO_EDIT = "Each search quotes whole lines and must match one place."
 _KEPT_KEYWORDS = ("type", "enum", "required")
 _USER_ONLY_FIELDS = frozenset({"note", "cell_id"})
-
-
-@dataclass
-class ToolContext:
-    workspace: Workspace
-    probe: ProbeClient
-    masker: Masker
-    cells: Callable[[str | None], Awaitable[list[Cell]]]
-    share_values: bool
-    files_read: dict[str, str] = field(default_factory=dict)
-    """The digest of each file as the model last saw it."""
-    cells_read: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def remote(self) -> RemoteWorkspace | None:
-        """The workspace, if it is on the machine of a gateway's kernel."""
-        return self.workspace if isinstance(self.workspace, RemoteWorkspace) else None
-
-    def readable(self, path: str) -> Path:
-        """Where this process can read a file of the workspace. Blocks."""
-        return self.remote.fetch(path) if self.remote else self.workspace.resolve(path)
-
-    def as_data(self, text: str) -> str:
-        """Fence text that neither we nor the user wrote, so that it cannot pass for an instruction."""
-        inert = re.sub(r"(?i)<(?=\s*/?\s*data\s*>)", "&lt;", self.masker.mask(text))
-        return f"<data>\n{inert.rstrip()}\n</data>"
-
-    def may_quote(self, path: str) -> bool:
-        """With `share_data = schema`, any file that is not plainly source code may hold data."""
-        name = PurePath(path)
-        return self.share_values or name.suffix.lower() in SOURCE_SUFFIXES or name.name in SOURCE_NAMES
 
 
 @dataclass(frozen=True)
@@ -67,14 +32,17 @@ class Observation:
 
 @dataclass(frozen=True)
 class Tool:
-    """A read tool's function returns an `Observation`. A write tool's only prepares an `Intent`, which the
-    agent then guards, snapshots and carries out. A control tool has no function: its phase handles it."""
+    """A read tool's function returns an `Observation`. A write tool's only prepares an `Action`.
+    A control tool has no function: the runner handles it."""
 
     name: str
     description: str
     arguments: type[BaseModel]
-    kind: Literal["read", "write", "control"]
-    function: Callable[[Any, ToolContext], Awaitable[Any]] | None = None
+    kind: ToolKind
+    function: Callable[[Any, ToolContext], Awaitable[Observation | Action]] | None = None
+    hazard: Callable[[Any, ToolContext], Hazard | None] | None = None
+    """For a read that may need permission. Blocks."""
+    works_in: Callable[[ToolContext], bool] = lambda _: True
 
     @cached_property
     def spec(self) -> ToolSpec:

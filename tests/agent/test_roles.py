@@ -6,7 +6,7 @@ import pytest
 
 from hdsp_agent.plans import plan_from_markdown, plan_to_markdown
 from hdsp_agent.protocol.plan import Plan
-from hdsp_agent.tools.reading import TOPICS, guide
+from hdsp_agent.tools.guides import TOPICS, guide
 from tests.support.agent import cell, done, last_words, plan, step, tool_names
 from tests.support.model_server import call, calls, say
 

@@ -15,8 +15,8 @@ from hdsp_agent.protocol.commands import Verb
 from hdsp_agent.protocol.plan import CheckKind
 from hdsp_agent.protocol.review import HazardKind
 from hdsp_agent.protocol.settings import Settings
-from hdsp_agent.tools.reading import READ_TOOLS, TOPICS
-from hdsp_agent.tools.writing import WRITE_TOOLS
+from hdsp_agent.tools.guides import TOPICS
+from hdsp_agent.tools.registry import TOOLS
 from scripts.generate_command_line import commands
 from tests.docs.manual import PAGES, ROOT, TAKEN, blocks, takes, tokens
 
@@ -95,7 +95,7 @@ def test_commands_flags_and_settings_in_the_prose_exist(page):
     ("page", "names"),
     [
         ("plans-and-checks.md", get_args(CheckKind)),
-        ("safety.md", [*get_args(HazardKind), *(tool.name for tool in (*READ_TOOLS, *WRITE_TOOLS))]),
+        ("safety.md", [*get_args(HazardKind), *(tool.name for tool in TOOLS)]),
         ("playbooks-and-roles.md", TOPICS),
         ("api.md", get_args(Verb)),
         ("using.md", re.findall(r"--\w+", agent.__doc__)),

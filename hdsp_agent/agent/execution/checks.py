@@ -1,61 +1,61 @@
-"""Runs a step's checks. The kernel and the disk give the verdicts; no model has a say."""
+"""Runs a step's checks. The kernel and the disk decide them, and no model has a say."""
 
 import asyncio
 from collections.abc import Sequence
 
 from hdsp_agent.agent.run import Run
+from hdsp_agent.agent.run_context import RunContext
 from hdsp_agent.analysis import read_code
-from hdsp_agent.files.search import is_found
+from hdsp_agent.files.history import FileHistory
+from hdsp_agent.kernel.describe import has_figure
 from hdsp_agent.kernel.probe_client import StepEvidence
-from hdsp_agent.plans import proves_nothing
-from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.plans.checks import CHECK_TYPES, can_run, proves_nothing
+from hdsp_agent.plans.checks.base import Evidence
 from hdsp_agent.protocol.events import StepFinished
-from hdsp_agent.protocol.evidence import CheckResult, FileChange
+from hdsp_agent.protocol.evidence import CheckResult, FileChange, Output
 from hdsp_agent.protocol.plan import Check, Step
+from hdsp_agent.state.progress import StepProgress
 
 
-def runnable(run: Run, step: Step) -> list[Check]:
-    """Asserts need a Python kernel. Elsewhere they are left out, and the step stays unverified."""
-    return [check for check in step.checks if check.kind != "assert" or run.context.desk.probe.available]
+def runnable(context: RunContext, step: Step) -> list[Check]:
+    """A check that this kernel cannot run is left out, and the step stays unverified."""
+    return [check for check in step.checks if can_run(check, context.executor.language)]
 
 
-async def look(run: Run, key: str, checks: Sequence[Check]) -> StepEvidence:
-    desk = run.context.desk
-    expressions = [check.expr for check in checks if check.kind == "assert"]
-    return await desk.probe.after_step(key, expressions, share_values=desk.share_values)
-
-
-def _output_check(check: Check, output: str) -> CheckResult:
-    try:
-        passed = is_found(check.pattern, output)
-    except AgentError as error:
-        return CheckResult(label=check.label, passed=False, detail=error.message)
-    why = "The output does not match." if output.strip() else "Nothing was printed."
-    return CheckResult(label=check.label, passed=passed, detail="" if passed else why)
-
-
-async def judge(
-    run: Run,
+async def evaluate(
+    context: RunContext,
     checks: Sequence[Check],
-    asserted: Sequence[CheckResult],
     files: Sequence[FileChange],
     output: str,
-    *,
-    drew: bool,
-) -> list[CheckResult]:
-    from_kernel = iter(asserted)
-    results = []
-    for check in checks:
-        if check.kind == "assert":
-            results.append(next(from_kernel))
-        elif check.kind == "figure":
-            results.append(
-                CheckResult(label=check.label, passed=drew, detail="" if drew else "No figure was shown.")
-            )
-        elif check.kind == "output_matches":
-            results.append(await asyncio.to_thread(_output_check, check, output))
-        else:
-            results.append(await asyncio.to_thread(run.context.history.check_file, check, files))
+    outputs: list[Output],
+    snapshot: str = "",
+) -> StepEvidence:
+    """One kernel request runs the asserts, and compares the data with the `snapshot` if there is one."""
+    asserts = [check.expr for check in checks if check.kind == "assert"]
+    found = StepEvidence()
+    if asserts or snapshot:
+        found = await context.redactor.step_evidence(context.probe, snapshot, asserts)
+    asserted = dict(zip(asserts, found.checks, strict=True))
+    evidence = Evidence(output, has_figure(outputs), asserted, lambda c: context.history.check_file(c, files))
+    if len(asserts) < len(checks):
+        found.checks = await asyncio.to_thread(
+            lambda: [CHECK_TYPES[c.kind].evaluate(c, evidence) for c in checks]
+        )
+    return found
+
+
+async def evaluate_now(run: Run, step: Step) -> list[CheckResult]:
+    """For a step that a model carried out in several actions."""
+    context, progress = run.context, run.state.progress(step.id)
+    checks, final, outputs = runnable(context, step), progress.final, []
+    if final and (cell_id := final.start.cell_id) and any(check.kind == "figure" for check in checks):
+        outputs = [
+            o for cell in await context.notebook.cells(cell_id) if cell.id == cell_id for o in cell.outputs
+        ]
+    output = final.end.output if final and final.end else ""
+    results = (await evaluate(context, checks, progress.file_changes, output, outputs)).checks
+    if cells := progress.own_cells(step):
+        results += repair_does_the_work(step, "\n".join(a.start.code for a in cells), progress.file_changes)
     return results
 
 
@@ -63,41 +63,31 @@ def has_real_checks(step: Step) -> bool:
     return not all(map(proves_nothing, step.checks))
 
 
-def only_looks(step: Step, repair: str, files: Sequence[FileChange]) -> list[CheckResult]:
-    """With no check to hold it to, a cell that merely prints must not pass for a step's repair."""
+def repair_does_the_work(step: Step, repair: str, files: Sequence[FileChange]) -> list[CheckResult]:
+    """Where no check would notice, a cell that only prints must not count as a step's repair."""
     if not step.code or has_real_checks(step):
         return []
     planned, made = read_code(step.code), read_code(repair)
     if planned.writes and not (files or made.writes):
-        owed = f"writes {', '.join(planned.writes)}"
+        missing = f"writes {', '.join(planned.writes)}"
     elif (names := planned.defines - planned.imports) and not (made.defines or made.opaque):
-        owed = f"defines {', '.join(sorted(names))}"
+        missing = f"defines {', '.join(sorted(names))}"
     else:
         return []
-    return [
-        CheckResult(label="does the step's work", passed=False, detail=f"The step {owed}; this does not.")
-    ]
+    detail = f"The step {missing}; this does not."
+    return [CheckResult(label="does the step's work", passed=False, detail=detail)]
 
 
-async def check_standing(run: Run, step: Step) -> list[CheckResult]:
-    """For a step that was done by files and commands, not by a cell."""
-    progress, checks = run.state.progress(step.id), runnable(run, step)
-    asserted = (await look(run, "", checks)).checks if any(c.kind == "assert" for c in checks) else []
-    output = progress.final.end.output if progress.final and progress.final.end else ""
-    return await judge(run, checks, asserted, progress.file_changes, output, drew=False)
-
-
-def unwritten_files(run: Run, step: Step) -> list[CheckResult]:
-    changes, history = run.state.progress(step.id).file_changes, run.context.history
+def unwritten_files(history: FileHistory, step: Step, progress: StepProgress) -> list[CheckResult]:
+    """Blocks."""
     kind = "file_deleted" if step.type == "deletion" else "file_created"
     wanted = [Check.model_validate({"kind": kind, "path": path}) for path in step.files if path.strip()]
-    results = (history.check_file(check, changes) for check in wanted)
+    results = (history.check_file(check, progress.file_changes) for check in wanted)
     return [result for result in results if not result.passed]
 
 
-def finished(run: Run, step: Step, results: list[CheckResult], remark: str = "") -> StepFinished:
-    is_proved = runnable(run, step) == step.checks and has_real_checks(step)
-    status = "verified" if is_proved else "unverified"
-    return StepFinished.model_validate(
-        {"step_id": step.id, "status": status, "checks": results, "remark": remark}
+def finished(context: RunContext, step: Step, results: list[CheckResult], remark: str = "") -> StepFinished:
+    is_verified = runnable(context, step) == step.checks and has_real_checks(step)
+    return StepFinished(
+        step_id=step.id, status="verified" if is_verified else "unverified", checks=results, remark=remark
     )

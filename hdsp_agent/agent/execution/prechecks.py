@@ -48,7 +48,7 @@ def kernel_lost(run: Run, step_id: str | None) -> Pause:
 
 
 def _changed_files(run: Run, step: Step) -> list[str]:
-    state, workspace = run.state, run.context.desk.workspace
+    state, workspace = run.state, run.context.workspace
     assert state.proposal is not None
     named = set()
     for path in facts_of(step).strings:
@@ -103,7 +103,7 @@ async def same_files_and_cells(run: Run, step: Step) -> None:
     if changed:
         # One answer lets the step go on, so the question names the variables too.
         uses = sorted(facts_of(step).uses)
-        drifted = await run.context.desk.probe.drifted(uses) if uses else []
+        drifted = await run.context.probe.drifted(uses) if uses else []
         raise PauseRequired(_changed(run, step, drifted, changed))
 
 
@@ -112,7 +112,7 @@ async def snapshot_same_kernel(run: Run, step: Step, key: str, code: str, *, is_
 
     Returns the kernel's token. Only the plan's own code relies on the variables as they were.
     """
-    state, probe = run.state, run.context.desk.probe
+    state, probe = run.state, run.context.probe
     is_watched = is_planned and probe.available and _change_permit(run, step) not in state.permits.granted
     relies_on = sorted(facts_of(step).uses) if is_watched else []
     try:

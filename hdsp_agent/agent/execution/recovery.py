@@ -1,13 +1,13 @@
-"""From the class of an error to what is done about it."""
+"""Classifies a failed action, and retries, installs, repairs, replans or asks."""
 
 import asyncio
 import re
 from typing import Literal
 
-from hdsp_agent.agent.execution import permissions
+from hdsp_agent.agent.execution.hazards import hazards_of
+from hdsp_agent.agent.execution.permissions import authorize
 from hdsp_agent.agent.execution.prechecks import kernel_lost
 from hdsp_agent.agent.run import PauseRequired, Run
-from hdsp_agent.agent.runner.loop_detection import PAUSE_AT, choices_when_failed
 from hdsp_agent.analysis import package_for, read_code
 from hdsp_agent.kernel.describe import output_text
 from hdsp_agent.protocol.base import AgentError
@@ -27,7 +27,8 @@ from hdsp_agent.protocol.text import clip
 from hdsp_agent.state.progress import ActionRecord
 from hdsp_agent.state.result import ending
 from hdsp_agent.state.run_state import RunState
-from hdsp_agent.tools.writing import CellIntent, CommandIntent
+from hdsp_agent.tools.cells import CellAction
+from hdsp_agent.tools.commands import CommandAction
 
 ErrorClass = Literal[
     "transient", "missing_package", "code", "check", "stale_plan", "resource", "repeated", "long",
@@ -52,12 +53,17 @@ BACKOFF_SECONDS = (1, 3)
 QUICK_SECONDS = 30
 MIN_CONFIDENCE = 0.6
 MAX_REPLANS = 3
+PAUSE_AT = 5
 _TRANSIENT = re.compile(
     r"^(Connection\w*Error|\w*Timeout(Error)?|RemoteDisconnected|IncompleteRead|BrokenPipeError):"
     r"|HTTP Error (429|50[234])|(429|50[234]) (Client|Server) Error|database is locked|Temporary failure"
 )
 _RESOURCE = re.compile(r"No space left on device|Disk quota exceeded|Read-only file system")
 _MISSING = re.compile(r"^ModuleNotFoundError: No module named '(\w+)'$")
+
+
+def choices_when_failed(*, in_a_plan: bool) -> list[Choice]:
+    return ["retry", "skip", "replan", "abort"] if in_a_plan else ["retry", "abort"]
 
 
 def confidence(state: RunState) -> float:
@@ -117,9 +123,7 @@ async def _is_safe_to_retry(run: Run, action: ActionRecord) -> bool:
     if action.end is None or action.end.seconds > QUICK_SECONDS or not _TRANSIENT.search(action.end.error):
         return False
     code = action.start.code
-    return not await permissions.hazards_in(
-        run, CellIntent(code) if action.start.kind == "cell" else CommandIntent(code)
-    )
+    return not await hazards_of(run, CellAction(code) if action.start.kind == "cell" else CommandAction(code))
 
 
 async def recover(run: Run, action: ActionRecord) -> None:
@@ -173,9 +177,7 @@ async def _install(run: Run, action: ActionRecord) -> bool:
     code = f"%pip install --quiet {package}"
     detail = f"{missing[1]} is missing. This installs the package {package} into the kernel's environment."
     try:
-        permissions.require_permission(
-            run, [Hazard(kind="install", detail=detail, code=code, target=package)], code
-        )
+        await authorize(run, Hazard(kind="install", detail=detail, code=code, target=package))
     except AgentError:
         run.emit(Told(text=f"The package {package} may not be installed. Do without it."))
         return False

@@ -1,4 +1,4 @@
-"""Takes actions back: their variables, their files and their cells."""
+"""Undoes actions: their variables, their files and their cells."""
 
 import asyncio
 from fnmatch import fnmatch
@@ -8,12 +8,12 @@ from hdsp_agent.agent.run import Run
 from hdsp_agent.analysis import read_code, read_command
 from hdsp_agent.kernel.executors.base import KernelLost
 from hdsp_agent.protocol.base import AgentError
-from hdsp_agent.protocol.cells import CellChange
 from hdsp_agent.protocol.events import ActionsUndone, Told
 from hdsp_agent.protocol.evidence import FileChange, Restoration
 from hdsp_agent.protocol.text import clip, count
 from hdsp_agent.state.progress import ActionRecord
 from hdsp_agent.state.run_state import RunState
+from hdsp_agent.tools.registry import ACTIONS
 
 
 def snapshot_key(run: Run, action: int) -> str:
@@ -30,43 +30,28 @@ def undoable(state: RunState, step_id: str | None = None) -> list[ActionRecord]:
 
 
 async def _live_keys(run: Run, actions: list[ActionRecord]) -> list[str]:
-    """The snapshots of those cells that ran in this life of the kernel."""
+    """The snapshots of those cells that ran since the kernel last started."""
     cells = [action for action in actions if action.start.kind == "cell"]
     try:
-        token = (await run.context.desk.probe.identity()).token if cells else ""
+        token = (await run.context.probe.identity()).token if cells else ""
     except KernelLost:
         return []
     return [snapshot_key(run, action.id) for action in cells if action.kernel == token]
 
 
-def _restore_cell(run: Run, action: ActionRecord) -> None:
-    cell_id, code, old = action.start.cell_id or "", action.start.code, action.start.previous
-    if old is None:
-        run.change_cell(CellChange(op="remove", cell_id=cell_id, expected=code))
-        return
-    run.change_cell(CellChange(op="source", cell_id=cell_id, source=old.source, expected=code))
-    if action.start.kind == "cell":
-        number = old.execution_count
-        run.change_cell(
-            CellChange(op="outputs", cell_id=cell_id, outputs=old.outputs, execution_count=number)
-        )
-
-
 async def _restore(
     run: Run, actions: list[ActionRecord], keys: list[str], changes: list[FileChange], *, by_person: bool
 ) -> Restoration:
-    variables = await run.context.desk.probe.restore(keys) if keys else Restoration()
+    variables = await run.context.probe.restore(keys) if keys else Restoration()
     files = await asyncio.to_thread(run.context.history.restore, changes) if changes else Restoration()
     for path in files.restored:
-        run.context.desk.files_read.pop(path, None)
+        run.context.files_read.pop(path, None)
+    left = variables.not_restored | files.not_restored
     for action in reversed(actions):
-        if action.start.cell_id:
-            _restore_cell(run, action)
-            run.context.desk.cells_read.pop(action.start.cell_id, None)
+        stays = ACTIONS[action.start.kind].undo(run.context, run, action.start)
+        left |= stays if by_person else {}
     run.emit(ActionsUndone(actions=[action.id for action in actions], by_person=by_person))
-    return Restoration(
-        restored=variables.restored + files.restored, not_restored=variables.not_restored | files.not_restored
-    )
+    return Restoration(restored=variables.restored + files.restored, not_restored=left)
 
 
 def _shortfall(outcome: Restoration) -> str:
@@ -85,9 +70,9 @@ def _is_its_own(state: RunState, action: ActionRecord, path: str) -> bool:
 
 
 async def roll_back(run: Run, actions: list[ActionRecord], *, after_a_wait: bool = False) -> None:
-    """Clear away failed attempts, so that their half-done work is not done twice."""
+    """Undo failed attempts, so that their half-done work is not done twice."""
     keys, left = await _live_keys(run, actions), {}
-    if after_a_wait and keys and (changed := await run.context.desk.probe.conflicts(keys)):
+    if after_a_wait and keys and (changed := await run.context.probe.conflicts(keys)):
         keys, left = [], {"its variables": f"you have changed {', '.join(changed)} since"}
     changes = []
     for action in actions:
@@ -101,7 +86,7 @@ async def roll_back(run: Run, actions: list[ActionRecord], *, after_a_wait: bool
     if outcome.not_restored:
         text = f"Not rolled back after the failed attempt: {_shortfall(outcome)}."
         run.note("warning", text)
-        run.emit(Told(text=run.context.desk.masker.mask(text)))
+        run.emit(Told(text=run.context.redactor.mask(text)))
 
 
 async def clear_leftovers(run: Run) -> None:
@@ -117,7 +102,7 @@ async def _conflicts(run: Run, actions: list[ActionRecord], keys: list[str]) -> 
     return [
         *(f"the cell {cell.id}" for cell in cells if left.get(cell.id, cell.source) != cell.source),
         *(f"the file {path}" for path in await asyncio.to_thread(run.context.history.conflicts, changes)),
-        *(f"the variable {name}" for name in (await run.context.desk.probe.conflicts(keys) if keys else [])),
+        *(f"the variable {name}" for name in (await run.context.probe.conflicts(keys) if keys else [])),
     ]
 
 
@@ -136,8 +121,6 @@ async def undo(run: Run, actions: list[ActionRecord]) -> None:
     outcome.restored = [name for name in outcome.restored if name not in removed]
     if len(keys) < sum(action.start.kind == "cell" for action in actions):
         outcome.not_restored["variables"] = "the kernel that ran these cells is gone, and they went with it"
-    if any(action.start.kind == "command" for action in actions):
-        outcome.not_restored["commands"] = "only their files in the workspace can be put back"
     steps = dict.fromkeys(action.start.step_id for action in actions)
     cells = len({action.start.cell_id for action in actions} - {None})
     restored = ", ".join(filter(None, [count(cells, "cell") if cells else "", *outcome.restored[:20]]))

@@ -107,7 +107,7 @@ async def compact(run: Run, thread: Thread, *, may_ask: bool) -> None:
     written = await _model_notes(run, thread, transcript) if may_ask else ""
     notes = "\n".join(filter(None, [written or earlier_notes, *calls[-15:]]))
     kept = [
-        run.context.desk.as_data(clip(notes, max(room // 6, 200))) if notes else "",
+        run.context.redactor.as_data(clip(notes, max(room // 6, 200))) if notes else "",
         f"The latest error:\n{clip(errors[-1], 600)}" if errors and thread.faults else "",
         *run.state.decisions,
     ]

@@ -15,8 +15,10 @@ from hdsp_agent.notebook.outline import outline
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.protocol.text import clip
-from hdsp_agent.tools.reading import describe_cell, describe_file, find_cell, guide
-from hdsp_agent.tools.tool import ToolContext
+from hdsp_agent.tools.cells import describe_cell, find_cell
+from hdsp_agent.tools.context import ToolContext
+from hdsp_agent.tools.guides import guide
+from hdsp_agent.tools.inspection import describe_file
 
 MAX_NAMED_TABLES = 3
 PROFILE_BUDGET = 1800
@@ -31,58 +33,58 @@ def request_text(run: Run) -> str:
     return _DEFAULT_REQUESTS[request.focus.intent] if request.focus else "Run the plan."
 
 
-def named_tables(text: str, desk: ToolContext) -> list[str]:
+def named_tables(text: str, context: ToolContext) -> list[str]:
     """The data files that a text names, less those that may hold keys. Blocks."""
     candidates = re.findall(r"[\w./~+=-]*\w", text) + re.findall(r"""["'`]([^"'`\n]+)["'`]""", text)
     # A name with spaces can only be found by looking for it.
-    with contextlib.suppress(OSError), os.scandir(desk.workspace.cwd) as entries:
+    with contextlib.suppress(OSError), os.scandir(context.workspace.cwd) as entries:
         candidates += [
             entry.name for entry in islice(entries, 2000) if " " in entry.name and entry.name in text
         ]
     found = []
     for path in filter(is_table, dict.fromkeys(candidates)):
         with contextlib.suppress(AgentError, OSError):
-            if not desk.workspace.is_secret(path) and desk.readable(path).is_file():
+            if not context.workspace.is_secret(path) and context.readable(path).is_file():
                 found.append(path)
     return found[:MAX_NAMED_TABLES]
 
 
-def _files(text: str, desk: ToolContext) -> list[str]:
+def _files(text: str, context: ToolContext) -> list[str]:
     parts = []
-    for path in named_tables(text, desk):
+    for path in named_tables(text, context):
         try:
-            parts.append(f"File {path}: {describe_file(path, desk, PROFILE_BUDGET)}")
+            parts.append(f"File {path}: {describe_file(path, context, PROFILE_BUDGET)}")
         except AgentError as error:
             parts.append(f"File {path}: {error.message}")
     with contextlib.suppress(AgentError):
-        return parts or [f"Folder:\n{clip(desk.workspace.list_directory('.'), 400)}"]
+        return parts or [f"Folder:\n{clip(context.workspace.list_directory('.'), 400)}"]
     return parts
 
 
-def _instructions(desk: ToolContext) -> str:
+def _instructions(context: ToolContext) -> str:
     """The workspace's AGENTS.md files, from the root down to the notebook's folder."""
     texts = []
-    for folder in folders_down_to(desk.workspace.cwd, desk.workspace.root):
+    for folder in folders_down_to(context.workspace.cwd, context.workspace.root):
         with contextlib.suppress(AgentError, OSError):
-            path = desk.readable(str(folder / "AGENTS.md"))
+            path = context.readable(str(folder / "AGENTS.md"))
             texts.append(read_text(path, MAX_INSTRUCTIONS).strip())
-    return f"Follow the user's AGENTS.md:\n{desk.masker.mask(chr(10).join(texts))}" if texts else ""
+    return f"Follow the user's AGENTS.md:\n{context.redactor.mask(chr(10).join(texts))}" if texts else ""
 
 
 async def standing_instructions(run: Run) -> str:
-    return await asyncio.to_thread(_instructions, run.context.desk)
+    return await asyncio.to_thread(_instructions, run.context)
 
 
 def _environment(run: Run) -> str:
-    desk, language = run.context.desk, run.context.executor.language
+    context, language = run.context, run.context.executor.language
     facts = f"Kernel: {language}. Compute device: {run.state.start.device}."
-    if not desk.probe.available:
+    if not context.probe.available:
         facts += f" Write {language}. Variables cannot be inspected or undone, and assert checks cannot run."
-    if desk.remote:
+    if context.remote:
         facts += " The kernel is remote: commands and search_files cannot run, so use `!` in a cell."
-    if not desk.share_values:
-        facts += " The user shares schemas only, so you will see no values or outputs."
-    return facts
+    return facts + context.redactor.values(
+        "", " The user shares schemas only, so you will see no values or outputs."
+    )
 
 
 async def focused_cell(run: Run) -> Cell | None:
@@ -105,20 +107,20 @@ async def focused_cell(run: Run) -> Cell | None:
 
 
 async def surroundings(run: Run, about: str, *, with_notebook: bool = True) -> str:
-    """A bounded picture of what `about` may concern."""
-    desk, prompt_cell = run.context.desk, run.state.start.prompt_cell
+    """A bounded description of what `about` may concern."""
+    context, prompt_cell = run.context, run.state.start.prompt_cell
     focus = await focused_cell(run) if with_notebook else None
     about += focus.source if focus else ""
-    parts = [await desk.probe.overview(about, share_values=desk.share_values)]
+    parts = [await context.redactor.overview(context.probe, about)]
     if with_notebook:
         cells = await run.context.notebook.cells()
         if any(cell.source.strip() and not (prompt_cell and cell.id == prompt_cell.id) for cell in cells):
             parts.append(f"Notebook:\n{outline(cells, around=prompt_cell.id if prompt_cell else None)}")
         named = [cell for cell in cells if f"@{cell.id}" in about or f"@cell:{cell.id}" in about][:3]
         for cell in [focus] if focus else named:
-            parts.append(f"Cell {cell.id}:\n{clip(describe_cell(cell, desk), 6000)}")
-    parts += await asyncio.to_thread(_files, about, desk)
-    return f"{_environment(run)}\n{desk.as_data(chr(10).join(filter(None, parts)))}"
+            parts.append(f"Cell {cell.id}:\n{clip(describe_cell(cell, context), 6000)}")
+    parts += await asyncio.to_thread(_files, about, context)
+    return f"{_environment(run)}\n{context.redactor.as_data(chr(10).join(filter(None, parts)))}"
 
 
 async def request_context(run: Run) -> str:
@@ -127,7 +129,7 @@ async def request_context(run: Run) -> str:
     await state_the_kernels_limits(run)
     parts = [
         await standing_instructions(run),
-        start.memory and f"Earlier in this notebook:\n{run.context.desk.as_data(start.memory)}",
+        start.memory and f"Earlier in this notebook:\n{run.context.redactor.as_data(start.memory)}",
         await surroundings(run, request_text(run)),
         start.request.playbook and guide(start.request.playbook),
         f"Request: {request_text(run)}",

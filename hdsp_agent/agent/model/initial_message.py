@@ -15,7 +15,7 @@ SUMMARY_BUDGET = 8000
 
 def _plan_json(run: Run, plan: Plan) -> str:
     """A step that replaces one of the user's cells holds that cell's text, passwords included."""
-    return run.context.desk.masker.mask(plan.model_dump_json(exclude_defaults=True))
+    return run.context.redactor.mask(plan.model_dump_json(exclude_defaults=True))
 
 
 def _lines(*parts: str | None) -> str:
@@ -46,7 +46,7 @@ def _history(state: RunState, steps: list[Step], budget: int, *, with_code: bool
 
 async def for_planning(run: Run) -> str:
     state = run.state
-    brief = _lines(await asyncio.to_thread(roles.offer, run.context.desk), await request_context(run))
+    brief = _lines(await asyncio.to_thread(roles.offer, run.context), await request_context(run))
     if not state.replans or state.plan is None:
         return brief
     tried = [step for step in state.order if state.steps[step.id].actions]
@@ -54,7 +54,7 @@ async def for_planning(run: Run) -> str:
         brief,
         _said(state),
         f"The plan so far: {_plan_json(run, state.plan)}",
-        run.context.desk.as_data(_history(state, tried, 5000, with_code=True)),
+        run.context.redactor.as_data(_history(state, tried, 5000, with_code=True)),
         f"Replan, because: {state.replan_reason}",
         "Finished steps are kept and never rerun. Send only the steps that remain, and reuse no finished id.",
     )
@@ -72,7 +72,7 @@ async def for_question(run: Run) -> str:
 
 async def for_step(run: Run, step: Step) -> str:
     state, progress = run.state, run.state.progress(step.id)
-    as_data, mask = run.context.desk.as_data, run.context.desk.masker.mask
+    as_data, mask = run.context.redactor.as_data, run.context.redactor.mask
     failure = progress.failures[-1].end if progress.failures else None
     done = _history(state, state.done_steps, 2400, with_code=True)
     later = [one_line(mask(s.code or s.description), 120) for s in state.open_steps() if s.id != step.id][:8]
@@ -104,5 +104,5 @@ async def for_summary(run: Run) -> str:
         _said(state),
         _notes(state),
         *(f"Assumed: {assumption}" for assumption in state.plan.assumptions),
-        run.context.desk.as_data(_history(state, state.order, SUMMARY_BUDGET, with_code=False)),
+        run.context.redactor.as_data(_history(state, state.order, SUMMARY_BUDGET, with_code=False)),
     )

@@ -17,7 +17,7 @@ def _install_source() -> str:
 
 
 async def state_the_kernels_limits(run: Run) -> None:
-    state, probe = run.state, run.context.desk.probe
+    state, probe = run.state, run.context.probe
     if state.threads:
         return
     if not probe.available:

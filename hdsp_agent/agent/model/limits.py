@@ -11,11 +11,11 @@ from hdsp_agent.state.apply import EXTRA_ITERATIONS
 
 
 def _passed(
-    run: Run, caps: Settings, tokens: int, cost: float, *, is_deep: bool
+    run: Run, caps: Settings, tokens: int, cost: float, planning_factor: int = 1
 ) -> Iterator[tuple[str, str]]:
     """Each cap that a request of this size would pass, as its setting and in words."""
     state, budget = run.state, run.state.budget
-    planning = caps.max_planning_iterations * (2 if is_deep else 1)
+    planning = caps.max_planning_iterations * planning_factor
     if budget.usage.requests >= caps.max_iterations:
         yield "max_iterations", f"{caps.max_iterations} iterations"
     if state.current != "executing" and budget.planning_requests >= planning:
@@ -35,10 +35,10 @@ def reached(run: Run, phase: Phase, tokens: int = 0, cost: float = 0) -> Pause |
     step_id = phase.step.id if phase.step else None
     unlimited = {name: math.inf for name in Settings.model_fields if name.startswith("max_")}
     ceilings = settings.model_copy(update=unlimited | settings.ceilings)
-    for name, words in _passed(run, ceilings, tokens, cost, is_deep=False):
+    for name, words in _passed(run, ceilings, tokens, cost):
         title, detail = f"Reached the limit of {words}", f"Your administrator has pinned `{name}`."
         return Pause(reason="limit", title=title, detail=detail, choices=["abort"], step_id=step_id)
-    for name, words in _passed(run, settings, tokens, cost, is_deep=phase.kind == "deep"):
+    for name, words in _passed(run, settings, tokens, cost, phase.planning_limit_factor):
         if budget.usage.requests >= budget.granted_until.get(name, 0):
             return Pause(
                 reason="limit",

@@ -15,7 +15,6 @@ from hdsp_agent.protocol.messages import UserMessage
 from hdsp_agent.state.progress import Thread
 
 MAX_OVERFLOWS = 3
-_STATUS = {"summary": "Summing up", "step": "Working on a step", "fast": "Working"}
 
 
 def thread_of(run: Run, phase: Phase) -> Thread | None:
@@ -34,11 +33,11 @@ async def _open(run: Run, phase: Phase, model: Model) -> Thread:
     if textual:
         system, opening, prefill = await text_protocol.opening(run, phase)
     else:
-        system, opening, prefill = prompt(*phase.prompts), await phase.opening(run), ""
-    system += f"\n{phase.delegate.prompt}" if phase.delegate else ""
+        system, opening, prefill = prompt("base", *phase.prompts), await phase.initial_message(run), ""
+    system += f"\n{phase.role.prompt}" if phase.role else ""
     step_id = phase.step.id if phase.kind == "step" and phase.step else None
     failure = run.state.steps[step_id].failures[-1:] if step_id else []
-    tools = [] if textual else list(phase.tools(run))
+    tools = [] if textual else list(phase.offered(run.context.tools))
     run.emit(
         ThreadOpened(
             thread=name,
@@ -53,7 +52,7 @@ async def _open(run: Run, phase: Phase, model: Model) -> Thread:
     return run.state.threads[name]
 
 
-def _follow(run: Run, progress: Progress) -> None:
+def _show_progress(run: Run, progress: Progress) -> None:
     live = run.live
     if progress.kind == "restart":
         run.live = Live(status=live.status)
@@ -72,11 +71,11 @@ async def _request(run: Run, phase: Phase, thread: Thread, model: Model) -> Repl
     if thread.opened.textual:
         request = await text_protocol.as_text(run, phase, thread, request)
     else:
-        request = replace(request, tools=[tool.spec for tool in phase.tools(run).values()])
-    run.show_status(_STATUS.get(phase.kind, "Thinking"))
+        request = replace(request, tools=[tool.spec for tool in phase.offered(run.context.tools).values()])
+    run.show_status(phase.status)
     started = time.monotonic()
     try:
-        reply = await model.complete(request, lambda progress: _follow(run, progress))
+        reply = await model.complete(request, lambda progress: _show_progress(run, progress))
     finally:
         run.live = Live()
     usage = reply.usage.model_copy(update={"requests": 1})
@@ -101,7 +100,7 @@ async def ask(run: Run, phase: Phase) -> tuple[Thread, Reply]:
     while True:
         thread = await _open(run, phase, model)
         if run.state.unheard:
-            mask, typed = run.context.desk.masker.mask, run.state.decisions
+            mask, typed = run.context.redactor.mask, run.state.decisions
             words = UserMessage(text="\n".join(w if w in typed else mask(w) for w in run.state.unheard))
             run.emit(MessageAdded(thread=thread.name, message=words, mark="heard"))
         await _check_limits(run, phase, thread, model)

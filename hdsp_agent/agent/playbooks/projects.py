@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from hdsp_agent.agent.run import Run
-from hdsp_agent.files.command_report import describe_command
 from hdsp_agent.files.encoding import read_text
 from hdsp_agent.files.shell import run_command
 from hdsp_agent.files.workspace import Workspace
@@ -83,7 +82,7 @@ def _gaps(state: RunState, made: list[str], files: dict[str, str], cells: dict[s
 async def _python(run: Run) -> str:
     """The kernel's own, since the project's dependencies are installed there."""
     with contextlib.suppress(AgentError):
-        python = (await run.context.desk.probe.identity()).executable
+        python = (await run.context.probe.identity()).executable
         if await asyncio.to_thread(os.path.isfile, python):
             return python
     return sys.executable
@@ -91,21 +90,20 @@ async def _python(run: Run) -> str:
 
 async def _test_failures(run: Run, tests: list[str]) -> str:
     """Run by us, so that no `|| true` and no later edit can stand between the project and its tests."""
-    desk = run.context.desk
+    context = run.context
     run.show_status("Running the project's tests")
     paths = [os.path.join(".", path) for path in tests]
-    env = {"PYTHONDONTWRITEBYTECODE": "1", **run.command_environment()}
+    env = {"PYTHONDONTWRITEBYTECODE": "1", **context.command_env}
     result = await run_command(
         [await _python(run), "-m", "pytest", "-q", "-p", "no:cacheprovider", *paths],
-        cwd=desk.workspace.cwd,
+        cwd=context.workspace.cwd,
         env=env,
         timeout=TEST_SECONDS,
     )
     if result.exit_status == 0 and _PASSED.search(result.stdout):
         run.note("notice", f"The project's tests pass: {one_line(result.stdout.splitlines()[-1], 100)}.")
         return ""
-    report = describe_command(result, share_values=desk.share_values)
-    return desk.masker.mask(f"The tests do not pass. {report}")
+    return context.redactor.mask(f"The tests do not pass. {context.redactor.command(result)}")
 
 
 async def shortfalls(run: Run) -> str:
@@ -114,7 +112,7 @@ async def shortfalls(run: Run) -> str:
     if not is_project(state):
         return ""
     made = [path for path, fate in state.file_fates().items() if fate != "deleted"]
-    files = await asyncio.to_thread(_texts, run.context.desk.workspace, made)
+    files = await asyncio.to_thread(_texts, run.context.workspace, made)
     ran = [action.start for action in state.standing() if action.succeeded and action.start.cell_id]
     cells = {f"cell {start.cell_id}": start.code for start in ran}
     gaps = list(_gaps(state, made, files, cells))[:MAX_LISTED]

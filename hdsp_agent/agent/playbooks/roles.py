@@ -14,9 +14,9 @@ from hdsp_agent.files.workspace import Workspace
 from hdsp_agent.llm.model import Tier
 from hdsp_agent.protocol.base import AgentError, explain
 from hdsp_agent.protocol.text import one_line
-from hdsp_agent.tools.reading import READ_TOOLS
-from hdsp_agent.tools.tool import Tool, ToolContext
-from hdsp_agent.tools.writing import WRITE_TOOLS
+from hdsp_agent.tools.context import ToolContext
+from hdsp_agent.tools.registry import TOOLS
+from hdsp_agent.tools.tool import Tool
 
 FOLDER = "agent-roles"
 MAX_FILE = 8000
@@ -25,7 +25,7 @@ MAX_OFFERED = 12
 
 _NAME = re.compile(r"[\w-]{1,40}")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_TOOLS = ("read", "write", *(tool.name for tool in (*READ_TOOLS, *WRITE_TOOLS)))
+_TOOLS = ("read", "write", *(tool.name for tool in TOOLS))
 
 
 class Role(BaseModel):
@@ -45,7 +45,7 @@ class Role(BaseModel):
 
     def allows(self, tool: Tool) -> bool:
         """Only ever asked of a phase's own tools, so a role can take some away but add none."""
-        return tool.kind == "control" or tool.kind in self.tools or tool.name in self.tools
+        return tool.kind in self.tools or tool.name in self.tools
 
 
 def _parse(file: Traversable) -> Role:
@@ -85,20 +85,20 @@ def _built_in() -> dict[str, Traversable]:
     return {file.name.removesuffix(".md"): file for file in sorted(folder.iterdir(), key=lambda f: f.name)}
 
 
-def load_role(name: str, desk: ToolContext) -> Role:
-    found = _built_in() | _users_files(desk.workspace)
+def load_role(name: str, context: ToolContext) -> Role:
+    found = _built_in() | _users_files(context.workspace)
     if name not in found:
         hint = f"Write {FOLDER}/{name}.md, or use one of: {', '.join(found)}."
         raise AgentError("bad_role", f"There is no role {name}.", hint)
     role = _parse(found[name])
-    return role.model_copy(update={"prompt": desk.masker.mask(role.prompt)})
+    return role.model_copy(update={"prompt": context.redactor.mask(role.prompt)})
 
 
-def offer(desk: ToolContext) -> str:
+def offer(context: ToolContext) -> str:
     """One line for the planner. The built-in names speak for themselves."""
     names = {name: name for name in _built_in()} | {name: f"{name} (reads)" for name in ("architect", "ask")}
-    for name, file in islice(_users_files(desk.workspace).items(), MAX_OFFERED):
+    for name, file in islice(_users_files(context.workspace).items(), MAX_OFFERED):
         with contextlib.suppress(AgentError):  # a step that names it says what is wrong
             description = one_line(_parse(file).description, 100)
             names[name] = f"{name} ({description})" if description else name
-    return desk.masker.mask(f"A step with no code may have a `role`: {', '.join(names.values())}.")
+    return context.redactor.mask(f"A step with no code may have a `role`: {', '.join(names.values())}.")

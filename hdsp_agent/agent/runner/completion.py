@@ -1,22 +1,22 @@
-"""A model says that it is done. The record, not the model, decides what that is worth."""
+"""Handles a model's claim to be done. Its word counts for failure, and never for success."""
 
 import asyncio
 
 from rapidfuzz import fuzz
 
 from hdsp_agent.agent.execution import checks
+from hdsp_agent.agent.execution.recovery import choices_when_failed
 from hdsp_agent.agent.model.phases import Phase
 from hdsp_agent.agent.model.request import thread_of
 from hdsp_agent.agent.playbooks import projects, roles
 from hdsp_agent.agent.run import Run
-from hdsp_agent.agent.runner import loop_detection
 from hdsp_agent.agent.runner.outcome import Outcome
 from hdsp_agent.protocol.events import GateAnswered, Paused, RunEnded, StepRerun, StepUnproved
 from hdsp_agent.protocol.evidence import CheckResult
 from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.protocol.text import clip
-from hdsp_agent.state.progress import ActionRecord
+from hdsp_agent.state.progress import StepProgress
 from hdsp_agent.state.result import ending, failures
 from hdsp_agent.tools.control import SignalCompletion
 
@@ -27,67 +27,70 @@ async def complete(run: Run, phase: Phase, signal: SignalCompletion) -> Outcome:
     state = run.state
     if phase.kind == "question":
         return Outcome("Shown.", then=(GateAnswered(text=signal.summary),))
-    if phase.plans and (phase.kind != "auto" or state.plan or projects.is_project(state)):
+    if phase.plans and (not phase.accepts_text or projects.is_project(state)):
         return Outcome.error("Nothing has run, and this must end in a plan. Call create_plan.")
     if phase.kind == "step" and phase.step:
         remark = clip(signal.summary, roles.MAX_RESULT)
-        if phase.delegate:
+        if phase.role:
             run.note("agent", f"{phase.step.role}: {remark}")
-        return await _complete_step(run, phase, phase.step, remark, gives_up=not signal.succeeded)
-    if phase.kind == "fast" and not signal.succeeded:
+        return await _complete_step(run, phase.step, remark, gives_up=not signal.succeeded)
+    if not signal.succeeded:
         summary = "\n\n".join([*failures(state), signal.summary])
         return Outcome("Shown.", then=(RunEnded(status="failed", summary=summary),))
     if phase.kind == "fast" and (gaps := await projects.shortfalls(run)):
-        return Outcome.error(f"The project is not done:\n{run.context.desk.as_data(gaps)}")
+        return Outcome.error(f"The project is not done:\n{run.context.redactor.as_data(gaps)}")
     ended = ending(state, signal.summary, signal.verification)
     if phase.kind == "fast" and (thread := thread_of(run, phase)) and thread.faults:
         ended.verification = f"An error was left unresolved: {thread.faults[-1]} {ended.verification}".strip()
     return Outcome("Shown.", then=(ended,))
 
 
-def _is_replaced(step: Step, since: list[ActionRecord]) -> bool:
-    """Whether the model's commands stand in for the step's. Without checks, `ls` would do as well as any."""
+def _is_replaced(step: Step, progress: StepProgress) -> bool:
+    """Whether the model's cells or commands stand in for the step's. Without checks, even `ls` would pass."""
+    since = progress.since_failure
+    if step.code:
+        return bool(progress.own_cells(step))
     if not step.command or {action.start.kind for action in since} != {"command"}:
         return False
     return checks.has_real_checks(step) or fuzz.ratio(step.command, since[-1].start.code) >= ALIKE_PERCENT
 
 
-async def _complete_step(run: Run, phase: Phase, step: Step, remark: str, *, gives_up: bool) -> Outcome:
+async def _complete_step(run: Run, step: Step, remark: str, *, gives_up: bool) -> Outcome:
     progress = run.state.progress(step.id)
     since = progress.since_failure
-    if (step.code or step.command) and since and not (gives_up or _is_replaced(step, since)):
+    if (step.code or step.command) and since and not (gives_up or _is_replaced(step, progress)):
         return Outcome("The step's own code will be run again.", then=(StepRerun(step_id=step.id),))
     if progress.failures and (gives_up or progress.is_failing or (step.code and not since)):
         why = progress.failures[-1].fault
     else:
-        results = await checks.check_standing(run, step)
-        if step.type in ("creation", "modification", "deletion"):
-            results += await asyncio.to_thread(checks.unwritten_files, run, step)
+        results = await checks.evaluate_now(run, step)
+        if step.type in ("creation", "modification", "deletion") and not (step.code and since):
+            results += await asyncio.to_thread(checks.unwritten_files, run.context.history, step, progress)
         if gives_up:
             results.append(
                 CheckResult(label="the step is carried out", passed=False, detail="The model gave up.")
             )
         why = "\n".join(f"{check.label}: {check.detail}" for check in results if not check.passed)
         if not why:
-            return Outcome("Done.", then=(checks.finished(run, step, results, remark),))
+            return Outcome("Done.", then=(checks.finished(run.context, step, results, remark),))
         run.emit(StepUnproved(step_id=step.id, checks=results))
     pause = Pause(
         reason="step_failed",
         title=f"Step {step.id} failed",
         detail=f"{why}\nThe model says: {remark}",
-        choices=loop_detection.choices_when_failed(in_a_plan=phase.kind == "step"),
+        choices=choices_when_failed(in_a_plan=True),
         step_id=step.id,
     )
     return Outcome("The step has still failed.", is_error=True, then=(Paused(pause=pause),))
 
 
-async def finish_if_proved(run: Run, step: Step) -> None:
+async def finish_if_checks_pass(run: Run, step: Step) -> None:
     """Files and commands can finish a step too, once its checks hold and its files are all written."""
     progress = run.state.progress(step.id)
-    if progress.finish or step.code or not step.checks or progress.is_failing:
+    if not step.checks or (step.code and not progress.own_cells(step)):
         return
-    if await asyncio.to_thread(checks.unwritten_files, run, step):
+    if await asyncio.to_thread(checks.unwritten_files, run.context.history, step, progress):
         return
-    results = await checks.check_standing(run, step)
+    results = await checks.evaluate_now(run, step)
     if all(check.passed for check in results):
-        run.emit(checks.finished(run, step, results))
+        run.emit(checks.finished(run.context, step, results))

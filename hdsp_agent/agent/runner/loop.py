@@ -1,11 +1,12 @@
-"""The one model/tool loop, a turn at a time. Between turns, all that matters is in the record."""
+"""The one model/tool loop, a turn at a time. Between turns, all that matters is in the run's state."""
 
 import asyncio
 import re
 from itertools import takewhile
 
 from hdsp_agent.agent.model import request, text_protocol
-from hdsp_agent.agent.model.phases import SETUPS, Phase
+from hdsp_agent.agent.model.misplaced_calls import is_call_as_text
+from hdsp_agent.agent.model.phases import Phase
 from hdsp_agent.agent.run import PauseRequired, Run
 from hdsp_agent.agent.runner import loop_detection
 from hdsp_agent.agent.runner.calls import carry_out
@@ -17,10 +18,9 @@ from hdsp_agent.protocol.messages import ToolCall, ToolResult, UserMessage
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.state.progress import Thread
 from hdsp_agent.tools.control import SignalCompletion
+from hdsp_agent.tools.registry import WRITE_TOOLS
 
 DONE = re.compile(r"\s*\**DONE:\**\s*")
-_NAMES = "|".join(sorted({tool.name for _, tools in SETUPS.values() for tool in tools}))
-CALL_AS_TEXT = re.compile(rf"""<tool_call>|<function=|\[TOOL_CALLS\]|["']name["']\s*:\s*["']({_NAMES})["']""")
 CUT_OFF = "Your reply was cut off at the output limit, so nothing ran. Send less at a time: smaller edits."
 
 
@@ -30,11 +30,11 @@ async def take_turn(run: Run, phase: Phase) -> None:
         if thread:
             loop_detection.pause_if_stuck(phase, thread)
         thread, reply = await request.ask(run, phase)
-        await _hear(run, phase, thread, reply)
+        await _handle_reply(run, phase, thread, reply)
     await _answer_calls(run, phase, thread)
 
 
-async def _hear(run: Run, phase: Phase, thread: Thread, reply: Reply) -> None:
+async def _handle_reply(run: Run, phase: Phase, thread: Thread, reply: Reply) -> None:
     if reply.stop == "refused":
         detail = reply.detail or reply.message.text
         raise PauseRequired(
@@ -62,11 +62,10 @@ async def _hear(run: Run, phase: Phase, thread: Thread, reply: Reply) -> None:
 
 
 async def _read_text(run: Run, phase: Phase, thread: Thread, text: str) -> Outcome:
-    if CALL_AS_TEXT.search(text):
+    if is_call_as_text(text, {*phase.offered(run.context.tools), *WRITE_TOOLS}):
         return Outcome.error("That call arrived as text, so nothing ran. Make it a real tool call.")
     done = DONE.match(text)
-    is_answer = phase.kind in ("ask", "question") or (phase.kind == "auto" and run.state.plan is None)
-    if done or (text and is_answer):
+    if done or (text and phase.accepts_text):
         return await complete(run, phase, SignalCompletion(summary=text[done.end() if done else 0 :]))
     if text and not thread.opened.textual:
         run.note("agent", text)
@@ -76,8 +75,8 @@ async def _read_text(run: Run, phase: Phase, thread: Thread, text: str) -> Outco
         return Outcome("Stage 2: call ask_user, or say that nothing is unclear.", mark="investigated")
     if phase.kind == "deep" and "clarified" not in thread.marks:
         return Outcome("Stage 3: call create_plan.", mark="clarified")
-    ending = "create_plan" if phase.plans else "signal_completion" if phase.kind != "ask" else ""
-    return Outcome(f"Go on. When you are ready, call {ending}." if ending else "Go on, and answer.")
+    ending = phase.ends_with
+    return Outcome(f"Go on. When you are ready, call {ending.name}." if ending else "Go on, and answer.")
 
 
 def _reply(run: Run, thread: Thread, outcome: Outcome) -> None:
@@ -95,7 +94,7 @@ def _result(thread: Thread, call: ToolCall, outcome: Outcome) -> Event:
 
 
 async def _answer_calls(run: Run, phase: Phase, thread: Thread) -> None:
-    reads = {name for name, tool in phase.tools(run).items() if tool.kind == "read"}
+    reads = {name for name, tool in phase.offered(run.context.tools).items() if tool.kind == "read"}
     while calls := thread.open_calls:
         batch = list(takewhile(lambda call: call.name in reads, calls)) or calls[:1]
         first = len(thread.last_turn()[1])
@@ -108,5 +107,13 @@ async def _answer_calls(run: Run, phase: Phase, thread: Thread) -> None:
             run.emit(_result(thread, call, outcome))
             if outcome.ends_turn or outcome.then:
                 unrun = Outcome("Not run: an earlier call of this turn failed or ended it.", is_error=True)
-                run.emit(*(_result(thread, rest, unrun) for rest in thread.open_calls), *outcome.then)
+                for rest in thread.open_calls:
+                    run.emit(
+                        _result(
+                            thread,
+                            rest,
+                            Outcome(outcome.text) if rest.name == outcome.also_answers else unrun,
+                        )
+                    )
+                run.emit(*outcome.then)
                 return

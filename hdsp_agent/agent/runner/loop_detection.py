@@ -1,16 +1,15 @@
-"""Notices a model that goes round in circles."""
+"""Detects a model that repeats the same errors."""
 
 from collections import Counter
 
+from hdsp_agent.agent.execution.recovery import PAUSE_AT, choices_when_failed
 from hdsp_agent.agent.model.phases import Phase
 from hdsp_agent.agent.run import PauseRequired
-from hdsp_agent.protocol.commands import Choice
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.protocol.text import count
 from hdsp_agent.state.progress import StepProgress, Thread
 
 CHANGE_APPROACH_AT = 3
-PAUSE_AT = 5
 ALTERNATING_FOR = 6
 ANY_ERRORS = 10
 # A model without tools is small and slow, and one that has failed this often will go on failing.
@@ -31,10 +30,6 @@ def is_exhausted(progress: StepProgress, thread: Thread, code: str) -> bool:
         and not progress.since_failure
         for action in progress.failures
     )
-
-
-def choices_when_failed(*, in_a_plan: bool) -> list[Choice]:
-    return ["retry", "skip", "replan", "abort"] if in_a_plan else ["retry", "abort"]
 
 
 def pause_if_stuck(phase: Phase, thread: Thread) -> None:

@@ -1,4 +1,4 @@
-"""What comes of one tool call."""
+"""The result of one tool call."""
 
 from dataclasses import dataclass, field
 
@@ -18,6 +18,8 @@ class Outcome:
     then: tuple[Event, ...] = ()
     """Emitted once every call of the turn has a result. They move the run on, so they end the turn."""
     ends_turn: bool = False
+    also_answers: str = ""
+    """The tool whose remaining calls of this turn were handled together with this one."""
 
     @classmethod
     def error(cls, text: str) -> "Outcome":

@@ -1,8 +1,8 @@
-"""Takes a plan, from a model or from the user, through the gate's checks and to the gate."""
+"""Reviews a plan, from a model or from the user, and proposes it for approval."""
 
 import asyncio
 
-from hdsp_agent.agent.execution.permissions import user_files, users_cells
+from hdsp_agent.agent.execution.hazards import user_files, users_cells
 from hdsp_agent.agent.execution.prechecks import facts_of, stamp_files
 from hdsp_agent.agent.model import text_protocol
 from hdsp_agent.agent.model.phases import Phase
@@ -18,8 +18,9 @@ from hdsp_agent.protocol.plan import Plan, Step
 from hdsp_agent.protocol.review import Estimate
 from hdsp_agent.state.progress import Thread
 from hdsp_agent.state.run_state import RunState
-from hdsp_agent.tools.control import ProposeEdit
-from hdsp_agent.tools.writing import EditCell, edit_cell, refuse_mask
+from hdsp_agent.tools.action import refuse_mask
+from hdsp_agent.tools.cells import EditCell, edit_cell
+from hdsp_agent.tools.control import PROPOSE_EDIT, ProposeEdit
 
 
 def _is_the_same(state: RunState, old: Step, new: Step) -> bool:
@@ -68,10 +69,10 @@ def _cost(run: Run, estimate: Estimate) -> float | None:
     return estimate_cost(name, estimate.tokens - written, written, run.context.settings)
 
 
-async def _examine(run: Run, plan: Plan) -> PlanProposed:
+async def _review(run: Run, plan: Plan) -> PlanProposed:
     state, context = run.state, run.context
     run.show_status("Checking the plan")
-    probe, finished = context.desk.probe, {step.id for step in state.done_steps}
+    probe, finished = context.probe, {step.id for step in state.done_steps}
     waiting = [step for step in plan.steps if step.id not in finished]
     names = await probe.names()
     missing = await probe.missing_modules(sorted(await asyncio.to_thread(needed_modules, plan)))
@@ -80,7 +81,7 @@ async def _examine(run: Run, plan: Plan) -> PlanProposed:
         plan,
         kernel_names=names,
         missing_modules=set(missing),
-        is_user_file=user_files(run),
+        is_user_file=user_files(state, context),
         finished=finished,
         tokens_left=context.settings.max_tokens - state.budget.usage.tokens,
         language=context.executor.language,
@@ -106,7 +107,7 @@ async def _examine(run: Run, plan: Plan) -> PlanProposed:
         changes=plan_changes(state.plan, plan) if state.plan else [],
         cells={cell.id: cell.source for cell in cells if cell.id in replaced},
         kernel=(await probe.identity()).token if names & relied else "",
-        files=await asyncio.to_thread(stamp_files, context.desk.workspace, strings),
+        files=await asyncio.to_thread(stamp_files, context.workspace, strings),
     )
 
 
@@ -116,7 +117,7 @@ async def propose(run: Run, phase: Phase, thread: Thread, plan: Plan) -> Outcome
     if phase.kind == "deep" and "critique" not in thread.marks and not thread.opened.textual:
         run.note("activity", "Drafted a plan, and is criticising it")
         return Outcome(prompt("critique"), mark="critique")
-    proposal = await _examine(run, with_finished_steps(run.state, plan))
+    proposal = await _review(run, with_finished_steps(run.state, plan))
     certain = [finding for finding in proposal.review.findings if finding.severity != "warning"]
     if certain and "mend" not in thread.marks:
         run.note("activity", "Found faults in the plan, and is mending them")
@@ -126,13 +127,21 @@ async def propose(run: Run, phase: Phase, thread: Thread, plan: Plan) -> Outcome
     return Outcome("Shown to the user. Nothing has run.", then=(proposal,))
 
 
-async def plan_for_edit(run: Run, edit: ProposeEdit) -> Plan:
-    intent = await edit_cell(EditCell(cell_id=edit.cell_id, edits=edit.edits), run.context.desk)
-    reason = edit.reason or "Edit the cell"
-    name = f"edit-{len(run.state.done_steps) + 1}" if run.state.done_steps else "edit"
-    return Plan(
-        goal=reason, steps=[Step(id=name, description=reason, code=intent.code, cell_id=edit.cell_id)]
-    )
+async def plan_for_edits(run: Run, thread: Thread) -> Plan:
+    """One step for each `edit_cell` call that is left in the turn, so that none is dropped."""
+    steps: list[Step] = []
+    for call in (call for call in thread.open_calls if call.name == PROPOSE_EDIT.name):
+        edit = PROPOSE_EDIT.parse(call.arguments)
+        assert isinstance(edit, ProposeEdit)
+        if any(step.cell_id == edit.cell_id for step in steps):
+            raise AgentError(
+                "bad_arguments", f"Cell {edit.cell_id} is edited twice.", "Send its edits in one call."
+            )
+        action = await edit_cell(EditCell(cell_id=edit.cell_id, edits=edit.edits), run.context)
+        earlier = len(run.state.done_steps) + len(steps)
+        name, reason = f"edit-{earlier + 1}" if earlier else "edit", edit.reason or "Edit the cell"
+        steps.append(Step(id=name, description=reason, code=action.code, cell_id=edit.cell_id))
+    return Plan(goal=steps[0].description, steps=steps)
 
 
 async def propose_users_plan(run: Run) -> bool:
@@ -141,5 +150,5 @@ async def propose_users_plan(run: Run) -> bool:
     markdown = state.request.plan_markdown if state.plan is None else None
     plan = state.edited_plan or (plan_from_markdown(markdown) if markdown else None)
     if plan:
-        run.emit(await _examine(run, plan))
+        run.emit(await _review(run, plan))
     return plan is not None

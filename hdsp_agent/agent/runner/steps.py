@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Iterable
 
-from hdsp_agent.agent.execution import checks, permissions, prechecks, recovery
+from hdsp_agent.agent.execution import checks, prechecks, recovery
 from hdsp_agent.agent.execution.actions import Claim, perform
+from hdsp_agent.agent.execution.permissions import authorize
 from hdsp_agent.agent.execution.undo import clear_leftovers, snapshot_key
 from hdsp_agent.agent.model import limits, phases
 from hdsp_agent.agent.model.request import thread_of
@@ -28,14 +29,16 @@ from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.state.result import ending, failures
 from hdsp_agent.state.run_state import RunState
-from hdsp_agent.tools.writing import CellIntent, CommandIntent, Intent
+from hdsp_agent.tools.action import Action
+from hdsp_agent.tools.cells import CellAction
+from hdsp_agent.tools.commands import CommandAction
 
 MAX_AT_ONCE = 4
 MAX_SUMMARY_MESSAGES = 8
 
 
 async def execute(run: Run) -> None:
-    """Do the next thing that the record calls for."""
+    """Do the next thing that the state calls for."""
     await run.log.write()  # so that a full disk pauses the run, and is not taken for a step's fault
     state, step = run.state, run.state.current_step()
     if state.failure:
@@ -59,26 +62,36 @@ async def execute(run: Run) -> None:
 async def _take_step(run: Run, step: Step) -> None:
     state = run.state
     _wait_if_stepwise(state, step)
-    await _clear_checks(run, step)
     progress = state.steps[step.id]
+    if "(" in step.asserts and not progress.actions:
+        await authorize(run, CellAction(step.asserts), step)
     ran = progress.final
     if ran and ran.end and ran is progress.actions[-1] and ran.start.call_id is None and not progress.due:
-        run.emit(checks.finished(run, step, ran.end.checks))  # a crash tore only the verdict from the log
+        # The action succeeded, but the process died before `StepFinished` was logged.
+        run.emit(checks.finished(run.context, step, ran.end.checks))
     elif not (progress.due and (step.code or step.command)):
-        await take_turn(run, phases.for_step(state, step, await _delegate(run, step)))
+        await take_turn(run, phases.for_step(state, step, await _role_of(run, step)))
     elif len(batch := _independent_commands(state, step)) > 1:
-        intents = [await _cleared(run, each) for each in batch]
+        actions = [await _action_of(run, each) for each in batch]
+        for each, action in zip(batch, actions, strict=True):
+            await authorize(run, action, each)  # A pause must come before any of them starts.
         taken: set[str] = set()
         async with asyncio.TaskGroup() as group:
-            for each, intent in zip(batch, intents, strict=True):
-                group.create_task(perform(run, each, intent, claim=_claim(each, batch, taken)))
+            for each, action in zip(batch, actions, strict=True):
+                group.create_task(_attempt(run, each, action, _claim(each, batch, taken)))
     else:
-        await perform(run, step, await _cleared(run, step))
+        await _attempt(run, step, await _action_of(run, step))
 
 
-async def _delegate(run: Run, step: Step) -> roles.Role | None:
+async def _attempt(run: Run, step: Step, action: Action, claim: Claim | None = None) -> None:
+    record = await perform(run, step, action, claim=claim)
+    if record.end and record.succeeded:
+        run.emit(checks.finished(run.context, step, record.end.checks))
+
+
+async def _role_of(run: Run, step: Step) -> roles.Role | None:
     try:
-        return await asyncio.to_thread(roles.load_role, step.role, run.context.desk) if step.role else None
+        return await asyncio.to_thread(roles.load_role, step.role, run.context) if step.role else None
     except AgentError as error:
         choices: list[Choice] = ["retry", "skip", "replan", "abort"]
         pause = Pause(
@@ -102,23 +115,12 @@ def _wait_if_stepwise(state: RunState, step: Step) -> None:
         raise PauseRequired(pause)
 
 
-async def _clear_checks(run: Run, step: Step) -> None:
-    if "(" in step.asserts and not run.state.steps[step.id].actions:
-        permissions.require_permission(
-            run, await permissions.hazards_in(run, CellIntent(step.asserts)), step.asserts, step
-        )
-
-
-async def _cleared(run: Run, step: Step) -> Intent:
-    intent: Intent = CommandIntent(step.command or "")
-    if step.code:
-        cell = await prechecks.cell_to_replace(run, step)
-        intent = CellIntent(step.code, cell, runs=cell is None or cell.cell_type == "code")
+async def _action_of(run: Run, step: Step) -> Action:
+    cell = await prechecks.cell_to_replace(run, step) if step.code else None
     await prechecks.same_files_and_cells(run, step)
-    permissions.require_permission(
-        run, await permissions.hazards_in(run, intent), step.code or step.command or "", step
-    )
-    return intent
+    if step.code:
+        return CellAction(step.code, cell, runs=cell is None or cell.cell_type == "code")
+    return CommandAction(step.command or "")
 
 
 def _independent_commands(state: RunState, first: Step) -> list[Step]:
@@ -136,14 +138,14 @@ def _independent_commands(state: RunState, first: Step) -> list[Step]:
 
 
 def _claim(step: Step, batch: Iterable[Step], taken: set[str]) -> Claim:
-    """Commands that run at once see each other's files. A file that none names goes to one that went well,
+    """Commands that run at once see each other's files. A file that none names goes to one that succeeded,
     so that rolling back a failure cannot take away another's work."""
 
     def names(each: Step, path: str) -> bool:
         return path in each.named_files or path in (each.command or "")
 
-    def claim(changes: list[FileChange], went_well: bool) -> list[FileChange]:
-        unnamed = {c.path for c in changes if went_well and not any(names(each, c.path) for each in batch)}
+    def claim(changes: list[FileChange], succeeded: bool) -> list[FileChange]:
+        unnamed = {c.path for c in changes if succeeded and not any(names(each, c.path) for each in batch)}
         mine = [c for c in changes if names(step, c.path) or c.path in unnamed - taken]
         taken.update(unnamed)
         return mine
@@ -153,38 +155,40 @@ def _claim(step: Step, batch: Iterable[Step], taken: set[str]) -> Claim:
 
 async def _rebuild(run: Run) -> None:
     """Run the finished cells again in a new kernel. If this is cut off, the user is asked again."""
+    cells = [action for action in run.state.standing() if action.succeeded and action.start.kind == "cell"]
+    for action in cells:
+        await authorize(run, CellAction(action.start.code))
     run.emit(KernelRebuilding())
     await run.log.flush()
-    for action in run.state.standing():
-        if action.succeeded and action.start.kind == "cell":
-            run.show_status(f"Rebuilding the variables of step {action.start.step_id}")
-            await run.context.desk.probe.before_step(snapshot_key(run, action.id), action.start.code)
-            done = await run.context.executor.run(action.start.code, lambda _: None)
-            if done.status != "ok":
-                pause = prechecks.kernel_lost(run, None)
-                pause.title = f"Step {action.start.step_id} failed when it was run again"
-                pause.detail = f"{done.error_name}: {done.error_value}"
-                raise PauseRequired(pause)
-            outputs, count = done.outputs, done.execution_count
-            cell_id = action.start.cell_id or ""
-            run.change_cell(CellChange(op="outputs", cell_id=cell_id, outputs=outputs, execution_count=count))
-    run.emit(KernelRebuilt(kernel=(await run.context.desk.probe.identity()).token))
+    for action in cells:
+        run.show_status(f"Rebuilding the variables of step {action.start.step_id}")
+        await run.context.probe.before_step(snapshot_key(run, action.id), action.start.code)
+        done = await run.context.executor.run(action.start.code, lambda _: None)
+        if done.status != "ok":
+            pause = prechecks.kernel_lost(run, None)
+            pause.title = f"Step {action.start.step_id} failed when it was run again"
+            pause.detail = f"{done.error_name}: {done.error_value}"
+            raise PauseRequired(pause)
+        outputs, count = done.outputs, done.execution_count
+        cell_id = action.start.cell_id or ""
+        run.change_cell(CellChange(op="outputs", cell_id=cell_id, outputs=outputs, execution_count=count))
+    run.emit(KernelRebuilt(kernel=(await run.context.probe.identity()).token))
     run.note("notice", "Rebuilt the variables.")
 
 
 async def _sum_up(run: Run) -> None:
-    """The work is done, so nothing that goes wrong here may fail it: the outputs can speak for themselves."""
+    """The steps are done, so an error here does not fail the run: the last output is then the summary."""
     state, phase = run.state, phases.for_summary(run.state)
     thread = thread_of(run, phase)
     if thread is None and not failures(state) and (gaps := await projects.shortfalls(run)):
         if state.replans >= recovery.MAX_REPLANS:
             return run.emit(RunEnded(status="failed", summary=f"The project is not done.\n{gaps}"))
         run.note("warning", gaps)
-        told = Told(text=f"Plan steps that mend this:\n{run.context.desk.as_data(gaps)}")
+        told = Told(text=f"Plan steps that mend this:\n{run.context.redactor.as_data(gaps)}")
         return run.emit(told, ReplanStarted(reason="the project is not done."))
-    is_dragging = thread is not None and len(thread.messages) > MAX_SUMMARY_MESSAGES
+    is_too_long = thread is not None and len(thread.messages) > MAX_SUMMARY_MESSAGES
     try:
-        may_ask = not (state.start.replay or is_dragging or limits.reached(run, phase))
+        may_ask = not (state.start.replay or is_too_long or limits.reached(run, phase))
         # A model too small for tools is too small to be trusted to copy numbers.
         if may_ask and (await run.context.models.get(phase.tier)).supports_tools:
             return await take_turn(run, phase)

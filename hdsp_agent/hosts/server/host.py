@@ -14,7 +14,6 @@ from tornado.httpclient import HTTPRequest
 from tornado.web import HTTPError
 
 from hdsp_agent.agent.run import Run
-from hdsp_agent.agent.run_context import Notebook
 from hdsp_agent.hosts.server.documents import contents_model
 from hdsp_agent.hosts.server.tabs import Tabs
 from hdsp_agent.kernel.executors.base import Executor
@@ -26,6 +25,7 @@ from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.runs.config import SECTION
 from hdsp_agent.runs.notebook import StoredNotebook
 from hdsp_agent.state.run_state import RunState
+from hdsp_agent.tools.context import Notebook
 
 
 def relative(path: Path, root: Path | str) -> str:

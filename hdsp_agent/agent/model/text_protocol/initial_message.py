@@ -26,7 +26,7 @@ class Opening(NamedTuple):
 async def _live_frames(run: Run) -> list[str]:
     """The kernel's DataFrames that the request speaks of, by name, by a column, or as rows and columns."""
     request = request_text(run)
-    overview = await run.context.desk.probe.overview(request, share_values=False, budget=OVERVIEW_BUDGET * 2)
+    overview = await run.context.probe.overview(request, share_values=False, budget=OVERVIEW_BUDGET * 2)
     asked = words(request)
     frames = _FRAME.findall(overview)
 
@@ -41,29 +41,29 @@ async def _live_frames(run: Run) -> list[str]:
 
 async def _concerns_kernel(run: Run) -> bool:
     request = request_text(run)
-    named = set(re.findall(r"\w+", request)) & await run.context.desk.probe.names()
+    named = set(re.findall(r"\w+", request)) & await run.context.probe.names()
     return bool(named or words(request) & _KERNEL_WORDS)
 
 
-async def _picture(run: Run, phase: Phase, tables: list[NamedTable], *, may_be_small_talk: bool) -> str:
-    desk, request = run.context.desk, request_text(run)
+async def _describe_data(run: Run, phase: Phase, tables: list[NamedTable], *, may_be_small_talk: bool) -> str:
+    context, request = run.context, request_text(run)
     parts = []
     for table in tables:
         if not (phase.plans or table.is_loaded):
             parts.append(f"Load {table.path} with `{table.statement}`.")
         elif len(tables) > 1:
             parts.append(f"{table.name} holds {table.path}.")
-        parts.append(describe_columns(table, request, share_values=desk.share_values))
+        parts.append(describe_columns(table, request))
     # Shown the variables, a small model answers even a greeting by reciting them.
     if not parts and (not may_be_small_talk or await _concerns_kernel(run)):
-        parts = [await desk.probe.overview(request, share_values=desk.share_values, budget=OVERVIEW_BUDGET)]
+        parts = [await context.redactor.overview(context.probe, request, OVERVIEW_BUDGET)]
     if cell := await focused_cell(run):
         errors = [output.get("ename") for output in cell.outputs if output.get("output_type") == "error"]
         parts += [f"The cell:\n```\n{clip(cell.source, 1500)}\n```", *(f"It raises {e}." for e in errors)]
-    return desk.masker.mask("\n".join(filter(None, parts)))
+    return context.redactor.mask("\n".join(filter(None, parts)))
 
 
-async def _afresh(run: Run, phase: Phase) -> Opening:
+async def _new_opening(run: Run, phase: Phase) -> Opening:
     language, tables = run.context.executor.language, await tables_of(run)
     frames = [table.name for table in tables if phase.plans or table.is_loaded]
     if phase.kind in ("auto", "plan", "deep") and not tables:
@@ -84,7 +84,7 @@ async def _afresh(run: Run, phase: Phase) -> Opening:
     parts = [
         clip(await standing_instructions(run), 600),
         clip(run.state.start.memory, 400),
-        await _picture(run, phase, tables, may_be_small_talk=name == "text_chat"),
+        await _describe_data(run, phase, tables, may_be_small_talk=name == "text_chat"),
         f"Question: {request_text(run)}" if name == "text_table" else request_text(run),
     ]
     return Opening(prompt(name, language=language), "\n\n".join(filter(None, parts)), prefill)
@@ -97,11 +97,11 @@ async def opening(run: Run, phase: Phase) -> Opening:
         # The same start as before lets the embedded model reuse its cache.
         start = Opening(planning.opened.system, planning.messages[0].text, planning.opened.prefill)
     else:
-        start = await _afresh(run, phase)
-    return start._replace(text=start.text + _occasion(run, phase))
+        start = await _new_opening(run, phase)
+    return start._replace(text=start.text + _phase_suffix(run, phase))
 
 
-def _occasion(run: Run, phase: Phase) -> str:
+def _phase_suffix(run: Run, phase: Phase) -> str:
     state = run.state
     if phase.kind == "question":
         codes = "\n".join(step.code or step.description for step in state.order)

@@ -40,25 +40,27 @@ def _checks(code: str) -> list[Check]:
 
 
 async def _plan(run: Run, phase: Phase, blocks: list[str]) -> Plan:
-    desk, goal = run.context.desk, one_line(request_text(run), 200)
+    context, goal = run.context, one_line(request_text(run), 200)
     if phase.kind == "revise_cell" and (cell := await focused_cell(run)):
         return Plan(goal=goal, steps=[Step(id="edit", description=goal, code=blocks[0], cell_id=cell.id)])
     tables = await tables_of(run)
     unloaded = [table for table in tables if not table.is_loaded]
     steps = [load_step(unloaded)] if unloaded else []
-    known = await desk.probe.names() | {name for step in steps for name in read_code(step.code or "").defines}
+    known = await context.probe.names() | {
+        name for step in steps for name in read_code(step.code or "").defines
+    }
     earlier = len(run.state.done_steps) + len(steps)
     for number, block in enumerate(blocks, 1):
-        code = completed(block, known) if desk.probe.available else block
+        code = completed(block, known) if context.probe.available else block
         known |= read_code(code).defines
         steps.append(Step(id=f"step-{earlier + number}", description="Work out the answer", code=code))
     steps[-1].checks = _checks(steps[-1].code or "")
-    assumptions = [note for table in tables for note in ambiguities(table, share_values=desk.share_values)]
+    assumptions = [note for table in tables for note in ambiguities(table)]
     return Plan(goal=goal, steps=steps, assumptions=assumptions)
 
 
 async def calls_in(run: Run, phase: Phase, text: str) -> list[ToolCall]:
-    blocks, probe, call_id = _blocks(text), run.context.desk.probe, f"text-{run.state.seq}"
+    blocks, probe, call_id = _blocks(text), run.context.probe, f"text-{run.state.seq}"
     if not blocks or not (phase.plans or phase.step):
         return []
     if phase.plans:

@@ -38,15 +38,18 @@ class NamedTable:
 
 async def tables_of(run: Run) -> list[NamedTable]:
     """Each has the name that this run's plan gave it, or else one that clobbers nothing."""
-    desk = run.context.desk
-    paths = await asyncio.to_thread(named_tables, request_text(run), desk) if desk.probe.available else []
-    taken = await desk.probe.names() if paths else set()
+    context = run.context
+    paths = (
+        await asyncio.to_thread(named_tables, request_text(run), context) if context.probe.available else []
+    )
+    taken = await context.probe.names() if paths else set()
     free = (name for name in _NAMES if name not in taken)
     loads = "".join(f"{step.code}\n" for step in run.state.done_steps if step.id == LOAD)
     tables = []
     for path in paths:
         with contextlib.suppress(AgentError):
-            profile = await asyncio.to_thread(profile_file, desk.workspace.resolve(path), path)
+            profile = await asyncio.to_thread(profile_file, context.workspace.resolve(path), path)
+            profile = context.redactor.shareable(profile)
             if not loads:
                 tables.append(NamedTable(next(free), path, profile, is_loaded=False))
             elif given := re.search(rf"^(\w+) = {re.escape(profile.read_with)}$", loads, re.MULTILINE):
@@ -68,10 +71,9 @@ def load_step(tables: list[NamedTable]) -> Step:
     )
 
 
-def ambiguities(table: NamedTable, *, share_values: bool) -> list[str]:
+def ambiguities(table: NamedTable) -> list[str]:
     """Where the file can be read in two ways, and the load step chose one."""
-    notes = table.profile.notes if share_values else table.profile.notes_without_values
-    return [note for note in notes if _AMBIGUITY.search(note)]
+    return [note for note in table.profile.notes if _AMBIGUITY.search(note)]
 
 
 def words(text: str) -> set[str]:
@@ -83,33 +85,33 @@ def is_named(column: str, request: str) -> bool:
     return re.search(rf"(?<!\w){re.escape(column)}(?!\w)", request, re.IGNORECASE) is not None
 
 
-def _relevance(column: Column, request: str, asked: set[str], *, share_values: bool) -> float:
+def _relevance(column: Column, request: str, asked: set[str]) -> float:
     """How much of its name the request has, or of one of its values."""
     if is_named(column.name, request):
         return 2
-    values = column.values if share_values and column.type == "text" else []
+    values = column.values if column.type == "text" else []
     if any(len(value) > 2 and words(value) and words(value) <= asked for value in values):
         return 1
     name = words(column.name)
     return len(name & asked) / len(name) if name else 0
 
 
-def _detail(column: Column, *, share_values: bool) -> str:
+def _detail(column: Column) -> str:
     facts = column.type + (", has missing values" if column.nulls else "")
-    values = column.values[:3] if share_values and column.type == "text" else []
+    values = column.values[:3] if column.type == "text" else []
     samples = ", ".join(repr(one_line(value, 20)) for value in values)
     return f"- {column.name!r} ({facts})" + (f": {samples}" if samples else "")
 
 
-def describe_columns(table: NamedTable, request: str, *, share_values: bool) -> str:
+def describe_columns(table: NamedTable, request: str) -> str:
     """Each token is read slowly, so a wide table has detail only where the request may concern it."""
     asked, columns = words(request), table.profile.columns
     ranked = described = columns
     if len(columns) > MAX_DESCRIBED:
-        scores = {c.name: _relevance(c, request, asked, share_values=share_values) for c in columns}
+        scores = {c.name: _relevance(c, request, asked) for c in columns}
         ranked = sorted(columns, key=lambda column: -scores[column.name])
         described = ([column for column in ranked if scores[column.name] >= 0.5] or ranked)[:MAX_DESCRIBED]
     others = [repr(column.name) for column in ranked[len(described) : MAX_COLUMNS]]
-    lines = [f"Columns of {table.name}:", *(_detail(c, share_values=share_values) for c in described)]
+    lines = [f"Columns of {table.name}:", *(_detail(c) for c in described)]
     more = f" and {len(columns) - MAX_COLUMNS:,} more" if len(columns) > MAX_COLUMNS else ""
     return "\n".join([*lines, f"- also {', '.join(others)}{more}"] if others else lines)

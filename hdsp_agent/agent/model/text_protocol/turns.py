@@ -62,14 +62,14 @@ async def _for_repair(run: Run, phase: Phase, thread: Thread, messages: list[Mes
     failures = run.state.progress(phase.step.id).failures
     planned = next((action for action in reversed(failures) if action.start.call_id is None), None)
     if planned and planned.end:
-        code = f"```{run.context.executor.language}\n{run.context.desk.masker.mask(planned.start.code)}\n```"
+        code = f"```{run.context.executor.language}\n{run.context.redactor.mask(planned.start.code)}\n```"
         rest = [AssistantMessage(text=code), UserMessage(text=_failed(planned.end.report)), *rest]
     if not failures or not (latest := failures[-1].end):
         return [first, *rest]
     hints = (
         column_hints(failures[-1].start.code, await tables_of(run)) if latest.error_name == "KeyError" else []
     )
-    said = [UserMessage(text=run.context.desk.masker.mask(hint)) for hint in hints]
+    said = [UserMessage(text=run.context.redactor.mask(hint)) for hint in hints]
     if thread.faults.count(failures[-1].fault) < 2:
         return [first, *rest, *said]
     # A model that sees its own code copies it, so after the same error twice it sees none of it.

@@ -1,0 +1,75 @@
+"""Finds what is risky about an action, given the notebook and the files as they are now."""
+
+import asyncio
+import contextlib
+import glob
+import os
+import re
+from collections.abc import Callable
+from itertools import islice
+
+from hdsp_agent.agent.run import Run
+from hdsp_agent.analysis import code_hazards
+from hdsp_agent.files.encoding import read_text
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.review import Hazard
+from hdsp_agent.state.run_state import RunState
+from hdsp_agent.tools.action import Action, HazardContext
+from hdsp_agent.tools.context import ToolContext
+
+_SCRIPT = re.compile(
+    r"""(?:\b(?:python[\d.]*|bash|sh|source)|%run)\s+(?:-\S+\s+)*["']?([^\s"']+\.(?:py|sh))\b"""
+)
+
+
+def user_files(state: RunState, context: ToolContext) -> Callable[[str], bool]:
+    """Makes a blocking test: does a path, folder or glob cover something that the run did not make?"""
+    cwd = context.workspace.cwd
+    made = [path for path, kind in state.file_fates().items() if kind == "created"]
+    ours = {os.path.normpath(cwd / path) for path in [*made, *state.start.may_overwrite]}
+
+    def is_theirs(path: str) -> bool:
+        if os.path.isdir(path) and any(file.startswith(path + os.sep) for file in ours):
+            return any(os.path.join(at, name) not in ours for at, _, names in os.walk(path) for name in names)
+        return path not in ours
+
+    def is_user_file(path: str) -> bool:
+        if remote := context.remote:
+            return any(os.path.normpath(cwd / file) not in ours for file in remote.covered_by(path))
+        with contextlib.suppress(OSError, ValueError):
+            path = os.path.expanduser(path)
+            exact = [path] if os.path.lexists(cwd / path) else []
+            found = exact or islice(glob.iglob(path, root_dir=cwd, recursive=True, include_hidden=True), 1000)
+            return any(is_theirs(os.path.normpath(cwd / each)) for each in found)
+        return False
+
+    return is_user_file
+
+
+async def users_cells(run: Run) -> list[str]:
+    """The code cells that the run did not add. Read again only after a wait, when they may have changed."""
+    if run.users_cells[0] != run.state.wait_id:
+        ours = run.state.added_cells()
+        cells = [cell for cell in await run.context.notebook.cells() if cell.id not in ours]
+        run.users_cells = run.state.wait_id, [cell.source for cell in cells if cell.cell_type == "code"]
+    return run.users_cells[1]
+
+
+async def hazards_of(run: Run, action: Action) -> list[Hazard]:
+    state, context = run.state, run.context
+    earlier = [*await users_cells(run), *(a.start.code for a in state.standing() if a.start.kind == "cell")]
+
+    def find() -> list[Hazard]:
+        is_user_file = user_files(state, context)
+        found = action.hazards(HazardContext(context.executor.language, earlier, is_user_file))
+        # Writing a script is harmless, so what it does is judged when it is run.
+        scripts = _SCRIPT.findall(action.code) if action.kind in ("cell", "command") else []
+        for path in dict.fromkeys(map(os.path.normpath, scripts)):
+            with contextlib.suppress(AgentError, OSError):
+                if path in state.file_fates():
+                    text = read_text(context.workspace.resolve(path))
+                    language = "python" if path.endswith(".py") else "sh"
+                    found += code_hazards(text, is_user_file=is_user_file, language=language)
+        return found
+
+    return await asyncio.to_thread(find)

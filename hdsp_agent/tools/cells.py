@@ -1,0 +1,183 @@
+"""Tools that read, add and edit notebook cells."""
+
+import asyncio
+from dataclasses import dataclass
+
+from pydantic import BaseModel, Field
+
+from hdsp_agent.analysis import CodeFacts, code_hazards, read_code, relevant_cells
+from hdsp_agent.editing import Edit, apply_edits, unified_diff
+from hdsp_agent.files.validate import validate_cell
+from hdsp_agent.kernel.describe import output_text
+from hdsp_agent.kernel.executors.base import KernelLost
+from hdsp_agent.notebook.document import cells_of
+from hdsp_agent.notebook.outline import outline
+from hdsp_agent.notebook.storage import load_notebook
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.cells import Cell, CellChange
+from hdsp_agent.protocol.events import ActionKind, ActionStarted
+from hdsp_agent.protocol.evidence import Output
+from hdsp_agent.protocol.review import Hazard
+from hdsp_agent.tools.action import Action, ActionResult, HazardContext, Recorder, refuse_mask
+from hdsp_agent.tools.context import ToolContext
+from hdsp_agent.tools.tool import HOW_TO_EDIT, PAGE, Observation, Tool
+
+
+@dataclass
+class CellAction(Action):
+    """Puts `code` in a new cell, or in place of the cell `replaces`, and runs it."""
+
+    code: str
+    replaces: Cell | None = None
+    runs: bool = True
+
+    @property
+    def kind(self) -> ActionKind:
+        return "cell" if self.runs else "cell_edit"
+
+    @property
+    def facts(self) -> CodeFacts:
+        return read_code(self.code)
+
+    @property
+    def replaced_cell(self) -> Cell | None:
+        return self.replaces
+
+    def hazards(self, context: HazardContext) -> list[Hazard]:
+        if (old := self.replaces) and not self.code.strip():
+            return [Hazard(kind="delete_cell", detail="Empties a cell", code=old.source, target=old.id)]
+        if not self.runs:
+            return []
+        language = context.language
+        earlier = relevant_cells(context.earlier_cells, self.code) if language == "python" else []
+        return code_hazards(self.code, is_user_file=context.is_user_file, language=language, earlier=earlier)
+
+    async def execute(
+        self, context: ToolContext, run: Recorder, start: ActionStarted, result: ActionResult
+    ) -> None:
+        if old := self.replaces:
+            context.cells_read[old.id] = self.code
+            result.diff = unified_diff(old.source, self.code, f"cell {old.id}")
+            run.change_cell(CellChange(op="source", cell_id=old.id, source=self.code, expected=old.source))
+        else:
+            run.insert_cell(start)
+        if self.runs:
+            await self._run(context, run, CellChange(op="outputs", cell_id=start.cell_id or ""), result)
+        elif old and old.cell_type == "code" and context.probe.available:
+            result.lint += validate_cell(self.code)
+
+    async def _run(
+        self, context: ToolContext, run: Recorder, shown: CellChange, result: ActionResult
+    ) -> None:
+        def show(outputs: list[Output]) -> None:
+            shown.outputs = outputs
+            run.show_output(output_text(outputs)[-2000:], shown.model_copy(update={"running": True}))
+
+        try:
+            done = await context.executor.run(self.code, show)
+            shown.outputs, shown.execution_count = done.outputs, done.execution_count
+        finally:
+            run.change_cell(shown)
+            result.outputs, result.output = shown.outputs, output_text(shown.outputs)
+            result.for_model = context.redactor.outputs(shown.outputs)
+        if done.status == "kernel_lost":
+            raise KernelLost
+        if done.status == "interrupted":
+            result.fail("interrupted", "Interrupted", "The cell was interrupted, and may have partly run.")
+        elif done.status == "error":
+            result.fail("failed", done.error_name, f"{done.error_name}: {done.error_value}", quotes_data=True)
+
+    @staticmethod
+    def undo(context: ToolContext, run: Recorder, start: ActionStarted) -> dict[str, str]:
+        cell_id, old = start.cell_id or "", start.previous
+        context.cells_read.pop(cell_id, None)
+        if old is None:
+            run.change_cell(CellChange(op="remove", cell_id=cell_id, expected=start.code))
+            return {}
+        run.change_cell(CellChange(op="source", cell_id=cell_id, source=old.source, expected=start.code))
+        if start.kind == "cell":
+            outputs, count = old.outputs, old.execution_count
+            run.change_cell(CellChange(op="outputs", cell_id=cell_id, outputs=outputs, execution_count=count))
+        return {}
+
+
+class ReadNotebook(BaseModel):
+    path: str | None = None
+    cell_id: str | None = None
+    start: int = Field(default=0, ge=0)
+
+
+class RunCell(BaseModel):
+    code: str = Field(min_length=1)
+
+
+class EditCell(BaseModel):
+    cell_id: str
+    edits: list[Edit] | str
+    run: bool = False
+
+
+def find_cell(cells: list[Cell], cell_id: str) -> Cell:
+    for cell in cells:
+        if cell.id == cell_id:
+            return cell
+    raise AgentError("unknown_cell", f"The notebook has no cell {cell_id}.", "read_notebook lists the ids.")
+
+
+def describe_cell(cell: Cell, context: ToolContext) -> str:
+    context.cells_read[cell.id] = cell.source
+    outputs = context.redactor.outputs(cell.outputs, 8 * PAGE)
+    return cell.source + (f"\n--- outputs ---\n{outputs}" if cell.outputs else "")
+
+
+async def read_notebook(args: ReadNotebook, context: ToolContext) -> Observation:
+    redactor = context.redactor
+    if path := args.path:
+        cells = await asyncio.to_thread(lambda: cells_of(load_notebook(context.workspace.resolve(path))))
+    else:
+        cells = await context.notebook.cells(args.cell_id)
+    if args.cell_id is None:
+        return Observation(
+            redactor.as_data(outline(cells, budget=PAGE, start=args.start)), "Read the notebook"
+        )
+    cell = find_cell(cells, args.cell_id)
+    text, end = describe_cell(cell, context), args.start + PAGE
+    more = f"\nThere is more: pass start={end}." if len(text) > end else ""
+    images = [] if args.start else await redactor.images(cell.outputs)
+    return Observation(redactor.as_data(text[args.start : end]) + more, "Read a cell", images)
+
+
+async def run_cell(args: RunCell, context: ToolContext) -> Action:
+    refuse_mask(args.code)
+    return CellAction(args.code)
+
+
+async def edit_cell(args: EditCell, context: ToolContext) -> Action:
+    cell = find_cell(await context.notebook.cells(args.cell_id), args.cell_id)
+    if context.redactor.mask_keys(cell.source) != cell.source:
+        hint = "Ask the user to take the key out of the notebook first."
+        raise AgentError(
+            "masked_secret", f"Cell {cell.id} holds a provider key, which no log may hold.", hint
+        )
+    if context.cells_read.get(cell.id, cell.source) != cell.source:
+        raise AgentError("stale_cell", f"Cell {cell.id} has changed since you read it.", "Read it again.")
+    code = await asyncio.to_thread(apply_edits, cell.source, args.edits)
+    if code == cell.source:
+        raise AgentError("no_change", "No-op: the edit changes nothing.")
+    refuse_mask(code, cell.source)
+    runs = args.run and cell.cell_type == "code" and bool(code.strip())
+    # Running a cell that still has an older syntax error would fail, and roll back this edit.
+    return CellAction(code, cell, runs=runs and await context.probe.any_compiles([code, cell.source]))
+
+
+READ_NOTEBOOK = Tool(
+    "read_notebook",
+    "Outline this notebook (or another, at `path`), or read one cell with its outputs and plots.",
+    ReadNotebook,
+    "read",
+    read_notebook,
+)
+RUN_CELL = Tool("run_cell", "Add a code cell, run it and get its output.", RunCell, "write", run_cell)
+EDIT_CELL = Tool(
+    "edit_cell", f"Edit a cell, and run it if `run`. {HOW_TO_EDIT}", EditCell, "write", edit_cell
+)

@@ -1,0 +1,48 @@
+"""What tools and actions work with."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from hdsp_agent.files.remote_workspace import RemoteWorkspace
+from hdsp_agent.files.workspace import Workspace
+from hdsp_agent.kernel.executors.base import Executor
+from hdsp_agent.kernel.probe_client import ProbeClient
+from hdsp_agent.protocol.cells import Cell
+from hdsp_agent.tools.redactor import Redactor
+
+
+class Notebook(Protocol):
+    """A run changes cells by emitting events. This reads the result, and writes it to disk."""
+
+    async def cells(self, whole: str | None = None) -> list[Cell]:
+        """As the user sees them now. Only the cell `whole` is sure to have its images."""
+
+    async def save(self) -> None:
+        """Write the run's unsaved changes, unless a browser tab owns the notebook."""
+
+    async def save_if_due(self) -> None:
+        """The same, but seldom enough that a long run does not spend its time on it."""
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    executor: Executor
+    probe: ProbeClient
+    notebook: Notebook
+    workspace: Workspace
+    redactor: Redactor
+    command_env: dict[str, str]
+    files_read: dict[str, str]
+    """The digest of each file as the model last saw it."""
+    cells_read: dict[str, str]
+    """The source of each cell as the model last saw it."""
+
+    @property
+    def remote(self) -> RemoteWorkspace | None:
+        """The workspace, if it is on the machine of a gateway's kernel."""
+        return self.workspace if isinstance(self.workspace, RemoteWorkspace) else None
+
+    def readable(self, path: str) -> Path:
+        """Where this process can read a file of the workspace. Blocks."""
+        return self.remote.fetch(path) if self.remote else self.workspace.resolve(path)

@@ -1,0 +1,88 @@
+"""The one place where data becomes text for a model: masking, `share_data`, size, and marking as data."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from hdsp_agent.data.tables import Profile, describe_profile
+from hdsp_agent.files.command_report import describe_command
+from hdsp_agent.files.kinds import is_code
+from hdsp_agent.files.masking import Masker
+from hdsp_agent.files.validate import describe_warning
+from hdsp_agent.files.workspace import Workspace
+from hdsp_agent.kernel.describe import describe_outputs, images_of
+from hdsp_agent.kernel.probe_client import ProbeClient, StepEvidence
+from hdsp_agent.llm.keys import provider_keys
+from hdsp_agent.protocol.evidence import CheckResult, CommandResult, Output
+from hdsp_agent.protocol.messages import Image
+from hdsp_agent.protocol.settings import Settings
+
+
+@dataclass(frozen=True)
+class Redactor:
+    """The methods that describe something apply `share_data` and a size limit. What they return still goes
+    through `as_data` or `mask`, once, when the message is put together."""
+
+    _masker: Masker
+    _share_values: bool
+
+    @classmethod
+    def for_settings(cls, settings: Settings) -> Self:
+        return cls(Masker(provider_keys(settings)), settings.share_data == "samples")
+
+    def mask(self, text: str) -> str:
+        return self._masker.mask(text)
+
+    def mask_keys(self, text: str) -> str:
+        """Only the providers' own keys, which not even the run log may hold."""
+        return self._masker.mask_known(text)
+
+    def as_data(self, text: str) -> str:
+        """Mask and fence text that neither we nor the user wrote, so that it is not obeyed."""
+        inert = re.sub(r"(?i)<(?=\s*/?\s*data\s*>)", "&lt;", self.mask(text))
+        return f"<data>\n{inert.rstrip()}\n</data>"
+
+    def values(self, text: str, otherwise: str = "") -> str:
+        """For text that may quote the user's data."""
+        return text if self._share_values else otherwise
+
+    def may_quote(self, path: str) -> bool:
+        """With `share_data = schema`, any file that is not plainly code may hold data."""
+        return self._share_values or is_code(path)
+
+    def outputs(self, outputs: list[Output], limit: int = 3000) -> str:
+        return describe_outputs(outputs, share_values=self._share_values, limit=limit)
+
+    async def images(self, outputs: list[Output]) -> list[Image]:
+        return await asyncio.to_thread(images_of, outputs) if self._share_values else []
+
+    def command(self, result: CommandResult) -> str:
+        return describe_command(result, share_values=self._share_values)
+
+    def file_warning(self, found: CheckResult) -> str:
+        return describe_warning(found, share_values=self._share_values)
+
+    def profile(self, profile: Profile, budget: int) -> str:
+        return describe_profile(profile, share_values=self._share_values, budget=budget)
+
+    def shareable(self, profile: Profile) -> Profile:
+        """For a caller that words a profile itself."""
+        if self._share_values:
+            return profile
+        columns = [column.model_copy(update={"values": []}) for column in profile.columns]
+        return profile.model_copy(update={"columns": columns, "notes": profile.notes_without_values})
+
+    async def search(self, workspace: Workspace, pattern: str, path: str) -> str:
+        return await asyncio.to_thread(workspace.search, pattern, path, show_text=self._share_values)
+
+    async def overview(self, probe: ProbeClient, about: str, budget: int = 1500) -> str:
+        return await probe.overview(about, share_values=self._share_values, budget=budget)
+
+    async def variable(self, probe: ProbeClient, target: str) -> str:
+        return await probe.inspect(target, share_values=self._share_values)
+
+    async def step_evidence(self, probe: ProbeClient, key: str, asserts: Sequence[str]) -> StepEvidence:
+        """A failed assert quotes the values that it compared."""
+        return await probe.after_step(key, list(asserts), share_values=self._share_values)
