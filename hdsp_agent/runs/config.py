@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Mapping
 from functools import reduce
+from itertools import product
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -24,26 +25,29 @@ from hdsp_agent.protocol.tabs import ModelChoice
 from hdsp_agent.runs.folders import home, private, storage_error
 from hdsp_agent.runs.pins import pinned, read_pins, refuse_other_model
 from hdsp_agent.tools.registry import CAN_BE_DISABLED
+from hdsp_agent.runs.traits import HdspAgent, resolve
 
-SECTION, PREFIX = "HdspAgent", "HDSP_AGENT_"
+SECTION, PREFIX = HdspAgent.__name__, "HDSP_AGENT_"
+GENERATED_CONFIG = "jupyter_hdsp_agent_config"
 CONFIG_NAMES = ("jupyter_config", "jupyter_server_config", "jupyter_notebook_config", "jupyter_lab_config")
 _OVERRULING = (f"{PREFIX}MODEL", f"{PREFIX}BASE_URL")
 _WHERE = f"Correct c.{SECTION} in your Jupyter config, or the {PREFIX}* variable."
 
 
-def read_config_files(folders: list[str] | None = None) -> dict[str, Any]:
+def read_config_files() -> dict[str, Any]:
     """For hosts other than the server, which has read them already. Blocks."""
     config = Config()
-    for folder in reversed(jupyter_config_path() if folders is None else folders):
-        for name in CONFIG_NAMES:
-            for loader, suffix in ((PyFileConfigLoader, "py"), (JSONFileConfigLoader, "json")):
-                try:
-                    config.merge(loader(f"{name}.{suffix}", path=folder).load_config())
-                except ConfigFileNotFound:
-                    continue
-                except Exception as error:  # a config file is code, and may raise anything
-                    message = f"Cannot read {Path(folder, name)}.{suffix}: {type(error).__name__}."
-                    raise AgentError("bad_settings", message, "Correct that file.") from None
+    folders = jupyter_config_path()[::-1]
+    # As in the server, any other config file overrides the extension's own.
+    for folder, name in [*product(folders, [GENERATED_CONFIG]), *product(folders, CONFIG_NAMES)]:
+        for loader, suffix in ((PyFileConfigLoader, "py"), (JSONFileConfigLoader, "json")):
+            try:
+                config.merge(loader(f"{name}.{suffix}", path=folder).load_config())
+            except ConfigFileNotFound:
+                continue
+            except Exception as error:  # a config file is code, and may raise anything
+                message = f"Cannot read {Path(folder, name)}.{suffix}: {type(error).__name__}."
+                raise AgentError("bad_settings", message, "Correct that file.") from None
     return dict(config.get(SECTION, {}))
 
 
@@ -93,7 +97,7 @@ def _validated(values: Mapping[str, Any]) -> Settings:
             "bad_settings", f"There is no setting {name}.", f"Did you mean {near[0]}?" if near else _WHERE
         )
     try:
-        return Settings.model_validate(values)
+        return Settings.model_validate({name: resolve(name, value) for name, value in values.items()})
     except ValidationError as error:
         raise AgentError("bad_settings", f"Bad setting {explain(error)}.", _WHERE) from None
 

@@ -5,12 +5,14 @@ import importlib
 import json
 import os
 import secrets
+from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jupyter_core.paths import secure_write
 from jupyter_server.extension.application import ExtensionApp
 
+from hdsp_agent import __version__
 from hdsp_agent.hosts.server.routes import routes
 
 if TYPE_CHECKING:
@@ -20,7 +22,26 @@ LINK_VARIABLE = "HDSP_AGENT_LINK"
 
 
 class HdspAgentApp(ExtensionApp):
+    """The server extension, which `jupyter hdsp-agent` also launches directly."""
+
     name = "hdsp_agent"
+    description = "JupyterLab with HDSP Agent. --help-all and --generate-config list the agent's settings."
+    version = __version__
+    extension_url = "/lab"
+
+    def emit_help(self, classes: bool = False) -> Generator[str]:
+        self._add_settings_class()
+        return super().emit_help(classes)
+
+    def generate_config_file(self, classes: Any = None) -> str:
+        self._add_settings_class()
+        return super().generate_config_file(classes)
+
+    def _add_settings_class(self) -> None:
+        """Not in the class body: it imports pydantic, which would slow every server start."""
+        from hdsp_agent.runs.traits import HdspAgent
+
+        self.classes = [type(self), HdspAgent]
 
     def initialize_settings(self) -> None:
         assert self.serverapp is not None

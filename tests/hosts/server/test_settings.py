@@ -2,12 +2,17 @@
 
 import json
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from jupyter_core.paths import jupyter_config_dir
+from traitlets.config.loader import KVArgParseConfigLoader
 
 from hdsp_agent import AgentError
-from hdsp_agent.runs.config import load_settings
+from hdsp_agent.protocol.settings import Settings
+from hdsp_agent.runs.config import load_settings, read_config_files
 from hdsp_agent.runs.folders import home
 from tests.support.agent import cell, done, plan, step
 from tests.support.model_server import call, say
@@ -88,6 +93,47 @@ async def test_the_magic_names_the_fix_too(client):
     said = await (await client.kernel()).run("%load_ext hdsp_agent\n%agent hello")
     assert "max_cost" in said
     assert "Correct c.HdspAgent" in said
+
+
+def jupyter_hdsp_agent(*flags):
+    code = "from hdsp_agent.hosts.server.app import HdspAgentApp; HdspAgentApp.launch_instance()"
+    return subprocess.run([sys.executable, "-c", code, *flags], capture_output=True, text=True, check=True)
+
+
+def test_help_all_and_a_generated_config_show_every_setting_and_no_key(monkeypatch, tmp_path):
+    folder = Path(jupyter_config_dir())
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "jupyter_config.py").write_text("c.HdspAgent.api_key = 'secret-in-a-file'")
+    monkeypatch.setenv("HDSP_AGENT_API_KEY", "secret-in-a-variable")
+
+    helped, wrote = jupyter_hdsp_agent("--help-all"), jupyter_hdsp_agent("--generate-config")
+    file = folder / "jupyter_hdsp_agent_config.py"
+    generated = file.read_text()
+
+    assert "secret-in-a" not in repr([helped, wrote, generated])
+    for name, field in Settings.model_fields.items():
+        entry = helped.stdout.partition(f"--HdspAgent.{name}=")[2].partition("\n--")[0]
+        assert field.description.split()[0] in entry
+        assert f"Default: {field.default!r}" in entry
+        assert f"# c.HdspAgent.{name} = {field.default!r}" in generated
+
+    before = load_settings(read_config_files(), {}, tmp_path)
+    file.write_text(generated.replace("# c.HdspAgent.", "c.HdspAgent."))
+    assert load_settings(read_config_files(), {}, tmp_path) == before
+    file.write_text("c.HdspAgent.max_cost = 2; c.HdspAgent.api_key = 'overridden'")
+    assert read_config_files() == {"max_cost": 2, "api_key": "secret-in-a-file"}
+
+
+def test_settings_are_given_as_any_traitlet_is(tmp_path):
+    flags = ["max_cost=2.5", "deny_actions=sql", "send_images=False", "api_key=123", "extra_headers=X-Team=a"]
+    config = KVArgParseConfigLoader([f"--HdspAgent.{flag}" for flag in flags]).load_config()
+    config.HdspAgent.disabled_tools.append("inspect")
+
+    settings = load_settings(config.HdspAgent, {}, tmp_path)
+
+    assert (settings.max_cost, settings.deny_actions, settings.send_images) == (2.5, ["sql"], False)
+    assert (settings.api_key.get_secret_value(), settings.disabled_tools) == ("123", ["inspect"])
+    assert settings.extra_headers["X-Team"].get_secret_value() == "a"
 
 
 def test_no_source_of_settings_loosens_a_pin_and_any_may_tighten_it(pin, monkeypatch, tmp_path):
