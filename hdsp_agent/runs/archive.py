@@ -25,17 +25,6 @@ def read_state(reader: Reader) -> RunState:
         raise AgentError("damaged_log", message, "It is untouched. Start a new run.") from None
 
 
-def all_states() -> tuple[list[RunState], list[AgentError]]:
-    """Newest first, and why any others could not be read."""
-    states, errors = [], []
-    for run_id in run_ids():
-        try:
-            states.append(read_state(Reader(run_id)))
-        except AgentError as error:
-            errors.append(error)
-    return sorted(states, key=lambda state: state.start.at, reverse=True), errors
-
-
 def prune(keep_days: float) -> None:
     """A run that still waits for a person is kept, however old."""
     for reader in map(Reader, run_ids() if keep_days else []):

@@ -26,6 +26,7 @@ from hdsp_agent.protocol.commands import Command
 from hdsp_agent.protocol.events import Event, RunEnded
 from hdsp_agent.protocol.settings import Settings
 from hdsp_agent.protocol.view import RunView
+from hdsp_agent.runs import summaries
 from hdsp_agent.runs.config import load_settings
 from hdsp_agent.runs.log import RunLog
 from hdsp_agent.runs.view import view_of
@@ -67,6 +68,7 @@ class HostedRun:
         self._log, self._host = log, host
         self._preparing = asyncio.Lock()
         self._view: RunView | None = None
+        self._summarised = state.seq
         self._status_before_wait = ""
         self._blocking_probe = BlockingProbeClient(NoKernel())
 
@@ -112,13 +114,13 @@ class HostedRun:
                     await self._catch_up()
                     await self._attach_context(start_kernel=_needs_kernel(command))
                 except BaseException:
-                    await self._log.release()
+                    await self._release()
                     raise
         try:
             await self.runner.submit(command)
         finally:
             if not self.runner.busy:
-                await self._log.release()
+                await self._release()
 
     async def add(self, event: Event) -> None:
         """Log something that happened to the run from outside, such as a save or a rename."""
@@ -127,7 +129,7 @@ class HostedRun:
                 await self._catch_up()
             self.run.emit(event)
             if not self.runner.busy:
-                await self._log.release()
+                await self._release()
 
     async def recover(self) -> None:
         """Catch up with other processes. If the last of them died at work, say so and wait."""
@@ -135,13 +137,20 @@ class HostedRun:
             if not self.runner.busy:
                 with contextlib.suppress(AgentError):  # in use or read-only: it can still be looked at
                     await self._catch_up()
-                    await self._log.release()
+                    await self._release()
 
     async def refresh(self) -> None:
         """Take in what another process, such as the command line, has logged since."""
         with contextlib.suppress(OSError):
             if not self.runner.busy and await asyncio.to_thread(self._is_behind):
                 await self.recover()
+
+    async def _release(self) -> None:
+        """Sync the log, free its lock, and cache the run's summary."""
+        await self._log.release()
+        if self._summarised != self.state.seq and self._log.is_written:
+            self._summarised, summary = self.state.seq, summaries.summarise(self.state)
+            await asyncio.to_thread(summaries.store, self._log, summary, self._log.offset)
 
     def _is_behind(self) -> bool:
         return self._log.path.stat().st_size > self._log.offset
@@ -223,7 +232,7 @@ class HostedRun:
         if self.run.attached:
             await self.run.attached.models.close()
         try:
-            await self._log.release()
+            await self._release()
         except AgentError as error:
             logger.warning("%s", error)
 

@@ -96,6 +96,10 @@ class RunLog(Reader):
         self._is_unsynced = False
         self.was_torn = False
 
+    @property
+    def is_written(self) -> bool:
+        return not self._pending
+
     def append(self, event: Event) -> None:
         self._pending.append(event)
         self._latest = event.seq

@@ -12,9 +12,10 @@ from hdsp_agent.files.backups import Backups, Mark
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.plan import Check, Plan, Step
 from hdsp_agent.protocol.text import one_line
-from hdsp_agent.runs.archive import all_states, read_state
+from hdsp_agent.runs.archive import read_state
 from hdsp_agent.runs.local import kernel_name
 from hdsp_agent.runs.log import Reader
+from hdsp_agent.runs.summaries import all_summaries
 from hdsp_agent.state.progress import ActionRecord
 from hdsp_agent.state.result import status_of
 from hdsp_agent.state.run_state import RunState
@@ -34,8 +35,11 @@ def _goal(state: RunState) -> str:
 def _outputs(goal: str, cwd: Path) -> list[str]:
     """The files that runs towards this goal have made in this folder. A plan's own word is not enough."""
     found = set()
-    for state in all_states()[0]:
-        if Path(state.start.cwd) == cwd and _goal(state) == goal:
+    for summary in all_summaries()[0]:
+        result = summary.result
+        if Path(summary.cwd) != cwd or not (result.files_created or result.files_modified):
+            continue
+        if _goal(state := read_state(Reader(result.run_id))) == goal:
             for path, fate in state.file_fates().items():
                 if fate == "created" or (fate == "modified" and path in state.start.may_overwrite):
                     found.add(path)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from hdsp_agent.runs import archive, conversations
+from hdsp_agent.runs import archive, conversations, summaries
 from hdsp_agent.runs.folders import home
 from hdsp_agent.runs.log import Reader, RunLog
 from tests.hosts.cli.support import hdsp, logs, resume, run, sources, spawned, statuses, wait_for
@@ -51,6 +51,33 @@ def test_a_run_from_format_one_opens_whole_and_is_replayed_and_undone(stored, fo
     assert hdsp("undo", stored.stem).status == 0
     assert sorted(path.name for path in folder.iterdir()) == ["notes.md", "work.ipynb"]
     assert ((folder / "notes.md").read_text(), sources()) == ("Unit: unknown\n", [])
+
+
+def test_listing_replays_a_log_only_when_it_has_changed(stored, model, monkeypatch):
+    replayed = []
+
+    def counted(reader):
+        replayed.append(reader.run_id)
+        return archive.read_state(reader)
+
+    def listed():
+        replayed.clear()
+        return [result["status"] for result in hdsp("runs", "--json").result], replayed
+
+    monkeypatch.setattr(summaries, "read_state", counted)
+    model.script(say("Hello."))
+    assert hdsp("run", "Say hello", "--mode", "ask").status == 0
+    assert listed() == (["completed", "completed"], [stored.stem])
+    assert listed() == (["completed", "completed"], [])
+
+    whole = stored.read_bytes()
+    cut_after(stored, "plan_proposed")
+    assert listed() == (["completed", "awaiting_approval"], [stored.stem])
+    stored.write_bytes(whole)  # as an older release, in another process, would append to it
+    assert listed() == (["completed", "completed"], [stored.stem])
+
+    (stored.with_suffix("") / summaries.FILE_NAME).write_text('{"stamp": [')
+    assert listed() == (["completed", "completed"], [stored.stem])
 
 
 def test_every_beginning_of_a_log_is_a_run(stored):

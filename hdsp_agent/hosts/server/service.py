@@ -28,7 +28,8 @@ from hdsp_agent.runs.hosted import HostedRun
 from hdsp_agent.runs.links import Links
 from hdsp_agent.runs.manager import Origin, RunManager
 from hdsp_agent.runs.notebook import in_memory
-from hdsp_agent.state.result import plan_markdown, result_of
+from hdsp_agent.runs.summaries import all_summaries
+from hdsp_agent.state.result import plan_markdown
 
 MAX_BUSY_RUNS = 64
 _EVENTS = "https://events.jupyter.org/jupyter_server"
@@ -81,8 +82,8 @@ class Service:
     async def results(self) -> list[RunResult]:
         for hosted in [hosted for hosted in self.manager.runs.values() if hosted.runner.busy]:
             await hosted.run.log.flush()
-        states, _ = await asyncio.to_thread(archive.all_states)
-        return [result_of(r) for r in states if Path(r.start.root).is_relative_to(self.host.root)]
+        summaries, _ = await asyncio.to_thread(all_summaries)
+        return [each.result for each in summaries if Path(each.root).is_relative_to(self.host.root)]
 
     async def start_run(self, request: RunRequest, user: str) -> str:
         path = await self._notebook_path(request.notebook)

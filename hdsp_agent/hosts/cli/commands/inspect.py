@@ -7,28 +7,22 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from hdsp_agent.protocol.text import one_line
 from hdsp_agent.runs.plain import printable
 
 
 def runs(arguments: Namespace) -> int:
-    from hdsp_agent.runs.archive import all_states
-    from hdsp_agent.state.result import result_of
+    from hdsp_agent.runs.summaries import all_summaries
 
-    states, errors = all_states()
+    summaries, errors = all_summaries()
     for error in errors:
         print(f"hdsp-agent: {error}", file=sys.stderr)
     if arguments.json:
-        print(to_json([result_of(state) for state in states]).decode())
+        print(to_json([summary.result for summary in summaries]).decode())
         return 0
-    for state in states:
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(state.start.at))
-        print(
-            printable(
-                f"{state.id}  {when}  {result_of(state).status:<17}  {one_line(state.request.prompt, 60)}"
-            )
-        )
-    if not states:
+    for summary in summaries:
+        when, result = time.strftime("%Y-%m-%d %H:%M", time.localtime(summary.at)), summary.result
+        print(printable(f"{result.run_id}  {when}  {result.status:<17}  {summary.prompt}"))
+    if not summaries:
         print('No runs yet. Start one with: hdsp-agent run "TEXT"')
     return 0
 
