@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.common import scratch, verdict
-from hdsp_agent.hosts.cli.headless import create, hosting, nobody, see_through
+from hdsp_agent.hosts.cli.headless import create, hosting, run_until_idle
 from hdsp_agent.kernel.describe import output_text
 from hdsp_agent.kernel.executors.owned import own_kernel
 from hdsp_agent.llm.model import Request
@@ -39,7 +39,7 @@ async def agent(workspace, server, mode, *replies):
     async with hosting(workspace) as manager:
         hosted = await create(manager, RunRequest(prompt=PROMPT, mode=mode), Origin(workspace, approve=True))
         await hosted.start()
-        result = await see_through(hosted, nobody)
+        result = await run_until_idle(hosted)
     assert result.status == "completed", result.summary
     return result.usage
 

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 import hdsp_agent
-from hdsp_agent.hosts.server.base import STATUS_OF_CODE
+from hdsp_agent.hosts.server.handlers import STATUS_OF_CODE
 from hdsp_agent.protocol.base import Problem
 from hdsp_agent.protocol.commands import Command, RunRequest
 from hdsp_agent.protocol.events import Event

@@ -1,7 +1,7 @@
 """The whole agent, as `hdsp-agent run --mode plan --yes` runs it. Its answer is its result's summary."""
 
 from benchmarks.daeval.attempt import Attempt
-from hdsp_agent.hosts.cli.headless import create, hosting, nobody, request_from, see_through
+from hdsp_agent.hosts.cli.headless import create, hosting, request_from, run_until_idle
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.runs.manager import Origin
 
@@ -11,7 +11,7 @@ async def attempt(question, folder, settings):
     async with hosting(folder) as manager:
         hosted = await create(manager, request, Origin(manager.host.root, approve=True))
         await hosted.start()
-        result, state = await see_through(hosted, nobody), hosted.state
+        result, state = await run_until_idle(hosted), hosted.state
     if state.pause and state.pause.reason == "model" and state.pause.title != "The model refused":
         raise AgentError("model_unavailable", result.summary)  # An outage is no wrong answer.
     completed = result.status == "completed"

@@ -1,11 +1,20 @@
 """The base of every protocol model, and the one error that users see."""
 
+from typing import Self
+
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 
 class Data(BaseModel):
     # Defaults are always serialised, so generated TypeScript need not treat them as optional.
     model_config = ConfigDict(json_schema_serialization_defaults_required=True, defer_build=True)
+
+    @classmethod
+    def from_request(cls, body: bytes) -> Self:
+        try:
+            return cls.model_validate_json(body)
+        except ValidationError as error:
+            raise AgentError("bad_request", f"Bad request: {explain(error)}.", "See docs/api.md.") from None
 
 
 class Problem(Data):

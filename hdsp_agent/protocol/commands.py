@@ -1,16 +1,16 @@
-"""What comes in: a request for a run, and what a person says to it."""
+"""What comes in: a request for a run, and a person's commands to it."""
 
 from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
 from hdsp_agent.protocol.base import AgentError, Data
+from hdsp_agent.protocol.choices import Choice as Choice
+from hdsp_agent.protocol.choices import Mode as Mode
 from hdsp_agent.protocol.plan import Plan
 
 MAX_TEXT = 100_000
 
-Mode = Literal["auto", "plan", "fast", "ask"]
-Choice = Literal["continue", "retry", "skip", "replan", "abort", "allow", "allow_kind", "decline", "rebuild"]
 Verb = Literal[
     "approve", "approve_stepwise", "edit", "feedback", "question", "answer", "choose", "replan", "stop",
     "undo", "accept", "reject", "reproduce",
@@ -82,7 +82,7 @@ class Command(Data):
     change_id: int | None = None
 
     def require_complete(self) -> None:
-        """Not a validator, because the command in an offer may still lack the person's words."""
+        """Not a validator, because the command in an offer may still lack the person's text."""
         for name in _REQUIRED.get(self.action, ()):
             if (value := getattr(self, name)) is None or not str(value).strip():
                 raise AgentError("bad_command", f"The command {self.action} needs `{name}`.")

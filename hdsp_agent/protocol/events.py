@@ -1,4 +1,4 @@
-"""The facts of a run. They are stored as they stand here, so a field may be added but never changed."""
+"""The events of a run. They are stored as defined here, so a field may be added but never changed."""
 
 from typing import Annotated, Literal
 
@@ -20,7 +20,7 @@ Mark = Literal["", "heard", "mend", "critique", "investigated", "clarified", "pr
 Remedy = Literal["retry", "install", "repair", "adjust", "replan", "ask", "abort"]
 
 
-class Fact(Data):
+class BaseEvent(Data):
     seq: int = 0
     at: float = 0
 
@@ -32,7 +32,7 @@ class PromptCell(Data):
     source: str
 
 
-class RunStarted(Fact):
+class RunStarted(BaseEvent):
     type: Literal["run_started"] = "run_started"
     run_id: str
     request: RunRequest
@@ -48,19 +48,19 @@ class RunStarted(Fact):
     may_overwrite: list[str] = []
     """Files that the run being replayed made."""
     remote: bool = False
-    """The kernel is behind a gateway, so its files are reached through it."""
+    """The kernel is behind a Jupyter gateway, so its files are reached through it."""
     kernel_name: str | None = None
     """The kernel of the run being replayed, where that is not the default."""
     memory: str = ""
     prompt_cell: PromptCell | None = None
 
 
-class Noted(Fact):
+class Noted(BaseEvent):
     type: Literal["noted"] = "noted"
     entry: Entry
 
 
-class ThreadOpened(Fact):
+class ThreadOpened(BaseEvent):
     type: Literal["thread_opened"] = "thread_opened"
     thread: str
     system: str
@@ -74,7 +74,7 @@ class ThreadOpened(Fact):
     step_id: str | None = None
 
 
-class MessageAdded(Fact):
+class MessageAdded(BaseEvent):
     type: Literal["message_added"] = "message_added"
     thread: str
     message: Message
@@ -83,14 +83,14 @@ class MessageAdded(Fact):
     mark: Mark = ""
 
 
-class Told(Fact):
+class Told(BaseEvent):
     """Something that the next model request must include."""
 
     type: Literal["told"] = "told"
     text: str
 
 
-class RequestMade(Fact):
+class RequestMade(BaseEvent):
     type: Literal["request_made"] = "request_made"
     thread: str
     model: str
@@ -98,24 +98,24 @@ class RequestMade(Fact):
     seconds: float = 0
 
 
-class ThreadCompacted(Fact):
+class ThreadCompacted(BaseEvent):
     type: Literal["thread_compacted"] = "thread_compacted"
     thread: str
     messages: list[Message]
 
 
-class QuestionsAsked(Fact):
+class QuestionsAsked(BaseEvent):
     type: Literal["questions_asked"] = "questions_asked"
     questions: list[Question]
 
 
-class Answered(Fact):
+class Answered(BaseEvent):
     type: Literal["answered"] = "answered"
     text: str
     question: int | None = None
 
 
-class PlanProposed(Fact):
+class PlanProposed(BaseEvent):
     type: Literal["plan_proposed"] = "plan_proposed"
     plan: Plan
     review: PlanReview
@@ -125,67 +125,67 @@ class PlanProposed(Fact):
     files: dict[str, str] = {}
     """A stamp of each file that the plan's code names."""
     kernel: str = ""
-    """The life of the kernel, if the plan uses variables that are already in it."""
+    """The kernel process's id, if the plan uses variables that are already in it."""
 
 
-class PlanEdited(Fact):
+class PlanEdited(BaseEvent):
     type: Literal["plan_edited"] = "plan_edited"
     plan: Plan
 
 
-class FeedbackGiven(Fact):
+class FeedbackGiven(BaseEvent):
     type: Literal["feedback_given"] = "feedback_given"
     text: str
 
 
-class GateQuestioned(Fact):
+class GateQuestioned(BaseEvent):
     type: Literal["gate_questioned"] = "gate_questioned"
     text: str
 
 
-class GateAnswered(Fact):
+class GateAnswered(BaseEvent):
     type: Literal["gate_answered"] = "gate_answered"
     text: str
 
 
-class Approved(Fact):
+class Approved(BaseEvent):
     type: Literal["approved"] = "approved"
     plan_version: int
     by_person: bool
     stepwise: bool = False
 
 
-class ReplanRequested(Fact):
+class ReplanRequested(BaseEvent):
     """By the user. It takes effect once the step under way is over."""
 
     type: Literal["replan_requested"] = "replan_requested"
     reason: str
 
 
-class ReplanStarted(Fact):
+class ReplanStarted(BaseEvent):
     type: Literal["replan_started"] = "replan_started"
     reason: str
 
 
-class Paused(Fact):
+class Paused(BaseEvent):
     type: Literal["paused"] = "paused"
     pause: Pause
 
 
-class Chose(Fact):
+class Chose(BaseEvent):
     type: Literal["chose"] = "chose"
     choice: Choice
     text: str = ""
 
 
-class DestructiveAttempt(Fact):
+class DestructiveAttempt(BaseEvent):
     """A model tried something destructive straight after an error."""
 
     type: Literal["destructive_attempt"] = "destructive_attempt"
     call_id: str
 
 
-class ActionStarted(Fact):
+class ActionStarted(BaseEvent):
     """On disk before the action has any effect."""
 
     type: Literal["action_started"] = "action_started"
@@ -200,10 +200,10 @@ class ActionStarted(Fact):
     previous: Cell | None = None
     """The cell as it was, where an existing one is changed."""
     kernel: str = ""
-    """Tells this life of the kernel from the next."""
+    """Identifies the kernel process, so that a restart shows."""
 
 
-class ActionFinished(Fact):
+class ActionFinished(BaseEvent):
     type: Literal["action_finished"] = "action_finished"
     action: int
     status: ActionStatus
@@ -211,7 +211,7 @@ class ActionFinished(Fact):
     error: str = ""
     output: str = ""
     report: str = ""
-    """What a model may be told of it: masked, and held to `share_data`."""
+    """What a model may be told of it: masked, and limited by `share_data`."""
     diff: str = ""
     file_diffs: dict[str, str] = {}
     """Of the text files that a cell or a command modified."""
@@ -221,25 +221,25 @@ class ActionFinished(Fact):
     seconds: float = 0
 
 
-class RemedyChosen(Fact):
+class RemedyChosen(BaseEvent):
     type: Literal["remedy_chosen"] = "remedy_chosen"
     action: int
     error_class: str
     remedy: Remedy
 
 
-class ActionsUndone(Fact):
+class ActionsUndone(BaseEvent):
     type: Literal["actions_undone"] = "actions_undone"
     actions: list[int]
     by_person: bool
 
 
-class ChangeAccepted(Fact):
+class ChangeAccepted(BaseEvent):
     type: Literal["change_accepted"] = "change_accepted"
     action: int
 
 
-class StepFinished(Fact):
+class StepFinished(BaseEvent):
     type: Literal["step_finished"] = "step_finished"
     step_id: str
     status: StepStatus
@@ -248,7 +248,7 @@ class StepFinished(Fact):
     """What the model said on finishing a step that it filled in."""
 
 
-class StepUnproved(Fact):
+class StepUnproved(BaseEvent):
     """The model called a step done, and its checks say otherwise."""
 
     type: Literal["step_unproved"] = "step_unproved"
@@ -256,40 +256,40 @@ class StepUnproved(Fact):
     checks: list[CheckResult]
 
 
-class StepRerun(Fact):
+class StepRerun(BaseEvent):
     """The model has mended what the step's own code needs."""
 
     type: Literal["step_rerun"] = "step_rerun"
     step_id: str
 
 
-class KernelRebuilding(Fact):
+class KernelRebuilding(BaseEvent):
     type: Literal["kernel_rebuilding"] = "kernel_rebuilding"
 
 
-class KernelRebuilt(Fact):
+class KernelRebuilt(BaseEvent):
     type: Literal["kernel_rebuilt"] = "kernel_rebuilt"
     kernel: str
 
 
-class CellChanged(Fact):
+class CellChanged(BaseEvent):
     type: Literal["cell_changed"] = "cell_changed"
     change: CellChange
 
 
-class CellsSaved(Fact):
+class CellsSaved(BaseEvent):
     """The notebook on disk holds every cell change up to `through`."""
 
     type: Literal["cells_saved"] = "cells_saved"
     through: int
 
 
-class NotebookMoved(Fact):
+class NotebookMoved(BaseEvent):
     type: Literal["notebook_moved"] = "notebook_moved"
     path: str
 
 
-class RunEnded(Fact):
+class RunEnded(BaseEvent):
     type: Literal["run_ended"] = "run_ended"
     status: Ending
     summary: str

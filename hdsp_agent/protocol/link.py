@@ -1,4 +1,4 @@
-"""What a blocked `%agent` and the host of its run say to each other."""
+"""The messages between a blocked `%agent` and the host of its run."""
 
 from typing import Literal
 

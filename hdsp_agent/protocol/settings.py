@@ -33,7 +33,7 @@ class Settings(ModelSettings):
     _ceilings: dict[str, float] = PrivateAttr(default_factory=dict)
 
     def cap(self, ceilings: dict[str, float]) -> None:
-        """Set budgets that not even a person may pass. Of two for one budget, the lower holds."""
+        """Set budgets that not even a person may pass. Of two for one budget, the lower applies."""
         lower = {name: min(value, self._ceilings.get(name, value)) for name, value in ceilings.items()}
         self._ceilings = self._ceilings | lower
 

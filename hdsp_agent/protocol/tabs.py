@@ -1,4 +1,4 @@
-"""What a browser tab and the server say to each other, beyond the public routes."""
+"""The messages between a browser tab and the server, beyond the public routes."""
 
 from typing import Annotated, Literal
 

@@ -43,7 +43,7 @@ def _message(message: Message) -> str:
 
 
 def transcript(run_id: str) -> str:
-    """All that models were sent in a run, and what they said."""
+    """All that models were sent in a run, and their replies."""
     parts = []
     for event in Reader(run_id).read():
         if isinstance(event, ThreadOpened):

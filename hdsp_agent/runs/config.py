@@ -2,7 +2,6 @@
 
 import contextlib
 import difflib
-import json
 import os
 from collections.abc import Mapping
 from functools import reduce
@@ -15,14 +14,13 @@ from pydantic import ValidationError
 from traitlets.config import Config
 from traitlets.config.loader import ConfigFileNotFound, JSONFileConfigLoader, PyFileConfigLoader
 
-from hdsp_agent.files.atomic import write_atomically
 from hdsp_agent.llm.local import default_model, missing_requirements
 from hdsp_agent.llm.pool import ModelPool
 from hdsp_agent.llm.targets import with_model
 from hdsp_agent.protocol.base import AgentError, explain
 from hdsp_agent.protocol.settings import Settings
 from hdsp_agent.protocol.tabs import ModelChoice
-from hdsp_agent.runs.folders import home, private, storage_error
+from hdsp_agent.runs.folders import home, write_json
 from hdsp_agent.runs.pins import pinned, read_pins, refuse_other_model
 from hdsp_agent.tools.registry import CAN_BE_DISABLED
 from hdsp_agent.runs.traits import HdspAgent, resolve
@@ -30,7 +28,7 @@ from hdsp_agent.runs.traits import HdspAgent, resolve
 SECTION, PREFIX = HdspAgent.__name__, "HDSP_AGENT_"
 GENERATED_CONFIG = "jupyter_hdsp_agent_config"
 CONFIG_NAMES = ("jupyter_config", "jupyter_server_config", "jupyter_notebook_config", "jupyter_lab_config")
-_OVERRULING = (f"{PREFIX}MODEL", f"{PREFIX}BASE_URL")
+_OVERRIDING = (f"{PREFIX}MODEL", f"{PREFIX}BASE_URL")
 _WHERE = f"Correct c.{SECTION} in your Jupyter config, or the {PREFIX}* variable."
 
 
@@ -69,25 +67,18 @@ def stored_choice() -> ModelChoice | None:
 def store_choice(choice: ModelChoice, configured: Mapping[str, Any]) -> None:
     all_pins = read_pins()
     refuse_other_model(all_pins, choice.model, choice.base_url)
-    if overruling := [name for name in _OVERRULING if os.environ.get(name)]:
-        message = f"{overruling[0]} is set for the server, and overrules a model chosen here."
+    if overriding := [name for name in _OVERRIDING if os.environ.get(name)]:
+        message = f"{overriding[0]} is set for the server, and overrules a model chosen here."
         raise AgentError("bad_settings", message, "Unset it and restart JupyterLab, or change it there.")
     old, file = stored_choice(), home() / "model.json"
     if not choice.model.strip():
         return file.unlink(missing_ok=True)
-    same_server = old and (old.model.split(":")[0], old.base_url) == (
-        choice.model.split(":")[0],
-        choice.base_url,
-    )
-    if choice.api_key is None and old and same_server:
+    is_same_provider = old and old.model.split(":")[0] == choice.model.split(":")[0]
+    if choice.api_key is None and old and is_same_provider and old.base_url == choice.base_url:
         choice = choice.model_copy(update={"api_key": old.api_key})
     chosen = reduce(pinned, all_pins, _with_choice(_validated(configured), choice))
     ModelPool(chosen, headless=False).name("planner")
-    try:
-        private(home())
-        return write_atomically(file, json.dumps({"version": 1, **choice.model_dump()}).encode(), mode=0o600)
-    except OSError as error:
-        raise storage_error(error) from None
+    return write_json(file, {"version": 1, **choice.model_dump()})
 
 
 def _validated(values: Mapping[str, Any]) -> Settings:
@@ -121,7 +112,7 @@ def _with_choice(settings: Settings, choice: ModelChoice) -> Settings:
 def load_settings(configured: Mapping[str, Any], flags: Mapping[str, Any], cwd: Path) -> Settings:
     """Blocks. Flags that are None were not given."""
     settings = _validated(configured)
-    if (choice := stored_choice()) and not any(map(os.environ.get, _OVERRULING)):
+    if (choice := stored_choice()) and not any(map(os.environ.get, _OVERRIDING)):
         settings = _with_choice(settings, choice)
     given = {name: value for name, value in flags.items() if value is not None}
     model = given.pop("model", None)
@@ -147,7 +138,7 @@ def misspelt_tools(settings: Settings) -> list[str]:
 
 
 def check_model(settings: Settings) -> str:
-    """The planner's name. Raises if, before any request is made, it is plain that no run can work. Blocks."""
+    """The planner's name. Raises if the settings alone show that no run can work. Blocks."""
     pool = ModelPool(settings, headless=False)
     names = [pool.name(tier) for tier in ("planner", "executor", "light")]
     if any(name.partition(":")[0] == "local" for name in names) and (missing := missing_requirements()):

@@ -6,9 +6,8 @@ import json
 import os
 from pathlib import Path
 
-from hdsp_agent.files.atomic import write_atomically
 from hdsp_agent.protocol.text import clip, one_line
-from hdsp_agent.runs.folders import home, private, storage_error
+from hdsp_agent.runs.folders import home, write_json
 from hdsp_agent.state.result import status_of
 from hdsp_agent.state.run_state import RunState
 from hdsp_agent.tools.redactor import Redactor
@@ -30,12 +29,7 @@ def _read(file: Path) -> tuple[Path, list[str]]:
 
 
 def _write(notebook: Path, runs: list[str]) -> None:
-    data = {"version": VERSION, "notebook": os.path.realpath(notebook), "runs": runs}
-    try:
-        private(_file(notebook).parent)
-        write_atomically(_file(notebook), json.dumps(data).encode(), mode=0o600)
-    except OSError as error:
-        raise storage_error(error) from None
+    write_json(_file(notebook), {"version": VERSION, "notebook": os.path.realpath(notebook), "runs": runs})
 
 
 def runs_of(notebook: Path) -> list[str]:
@@ -67,7 +61,7 @@ def memory(states: list[RunState], redactor: Redactor) -> str:
     for state in states[-REMEMBERED_RUNS:]:
         undone = bool(state.actions) and not state.standing()
         lines.append(f"User: {one_line(state.request.prompt, 300)}")
-        lines += [one_line(words, 200) for words in state.decisions[-3:]]
+        lines += [one_line(text, 200) for text in state.decisions[-3:]]
         # A summary quotes outputs, and may date from when values were shared.
         summary = clip(state.end.summary, 500) if state.end else ""
         summary = summary if status_of(state) == "cancelled" else redactor.values(summary)

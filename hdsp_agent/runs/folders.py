@@ -1,9 +1,11 @@
 """Where runs and settings are kept: under Jupyter's data folder, for their owner alone."""
 
+import json
 from pathlib import Path
 
 from jupyter_core.paths import jupyter_data_dir
 
+from hdsp_agent.files.atomic import write_atomically
 from hdsp_agent.protocol.base import AgentError
 
 
@@ -18,6 +20,14 @@ def private(folder: Path) -> Path:
         if part.is_relative_to(home()):
             part.mkdir(mode=0o700, exist_ok=True)
     return folder
+
+
+def write_json(file: Path, data: object) -> None:
+    try:
+        private(file.parent)
+        write_atomically(file, json.dumps(data).encode(), mode=0o600)
+    except OSError as error:
+        raise storage_error(error) from None
 
 
 def storage_error(error: OSError) -> AgentError:

@@ -1,4 +1,4 @@
-"""A run in the care of this process: its lock, the bench that it is lent, and its driver."""
+"""A run that this process has open: its log and lock, its context, and its runner."""
 
 import asyncio
 import contextlib
@@ -82,7 +82,7 @@ class HostedRun:
         return self._view
 
     async def start(self) -> None:
-        """A run that cannot get going is ended, so that it does not hold up the next."""
+        """A run that cannot start is ended, so that it does not block the next."""
         async with self._preparing:
             try:
                 await self._attach_context(start_kernel=True)
@@ -91,7 +91,7 @@ class HostedRun:
             self.runner.start()
 
     async def resume(self) -> None:
-        """Take up a stored run: a waiting plan goes ahead if plans are approved, and cells get saved."""
+        """Resume a stored run: a waiting plan goes ahead if plans are approved, and cells get saved."""
         async with self._preparing:
             await self._catch_up()
             await self._attach_context(
@@ -132,7 +132,7 @@ class HostedRun:
                 await self._release()
 
     async def recover(self) -> None:
-        """Catch up with other processes. If the last of them died at work, say so and wait."""
+        """Catch up with other processes. If one died while the run was working, pause the run."""
         async with self._preparing:
             if not self.runner.busy:
                 with contextlib.suppress(AgentError):  # in use or read-only: it can still be looked at
@@ -140,7 +140,7 @@ class HostedRun:
                     await self._release()
 
     async def refresh(self) -> None:
-        """Take in what another process, such as the command line, has logged since."""
+        """Read what another process, such as the command line, has logged since."""
         with contextlib.suppress(OSError):
             if not self.runner.busy and await asyncio.to_thread(self._is_behind):
                 await self.recover()
@@ -156,8 +156,8 @@ class HostedRun:
         return self._log.path.stat().st_size > self._log.offset
 
     async def _catch_up(self) -> None:
-        if news := await self._log.acquire():
-            apply_events(self.state, news)
+        if events := await self._log.acquire():
+            apply_events(self.state, events)
         if self._log.was_torn:
             self._log.was_torn = False
             self.run.note(
@@ -166,7 +166,7 @@ class HostedRun:
         self.runner.mark_cut_off()
 
     async def _attach_context(self, *, start_kernel: bool) -> None:
-        """Afresh each time, so that a mended setting or a new kernel takes effect."""
+        """Built again each time, so that a corrected setting or a new kernel takes effect."""
         executor = self.relay or await self._host.kernel(self.state, start=start_kernel) or NoKernel()
         self._blocking_probe = BlockingProbeClient(executor)
         if isinstance(executor, ClientExecutor):
@@ -190,7 +190,7 @@ class HostedRun:
         except AgentError:
             if strict:
                 raise
-            settings = Settings()  # bad settings must not stand in the way of Stop or Undo
+            settings = Settings()  # bad settings must not prevent Stop or Undo
         settings.device = state.start.device
         workspace, history = self._files()
         earlier, env = self.run.attached, {"HDSP_AGENT_DEVICE": state.start.device}

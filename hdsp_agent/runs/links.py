@@ -7,11 +7,9 @@ import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from hdsp_agent.agent.execution.undo import undoable
 from hdsp_agent.kernel.executors.relay import RelayExecutor
-from hdsp_agent.protocol.base import AgentError, Data, Problem, explain
+from hdsp_agent.protocol.base import AgentError, Data, Problem
 from hdsp_agent.protocol.commands import Command
 from hdsp_agent.protocol.link import JobReport, Open, Opened, Poll, Polled, Say
 from hdsp_agent.runs.hosted import HostedRun
@@ -25,8 +23,8 @@ class Link:
     def __init__(self, hosted: HostedRun, kernel_id: str, interrupt: Callable[[], Awaitable[None]]) -> None:
         self.id, self.token = secrets.token_hex(16), secrets.token_hex(16)
         self.hosted, self.kernel_id = hosted, kernel_id
-        self._news = asyncio.Event()
-        self._relay = RelayExecutor(self._news.set, interrupt)
+        self._changed = asyncio.Event()
+        self.relay = RelayExecutor(self._changed.set, interrupt)
         self._work: asyncio.Task[None] | None = None
         self._problem: Problem | None = None
         self._drawn_at = 0.0
@@ -34,17 +32,14 @@ class Link:
 
     @property
     def blocks_kernel(self) -> bool:
-        return self.hosted.relay is self._relay
-
-    def attach(self) -> None:
-        self.hosted.relay = self._relay
+        return self.hosted.relay is self.relay
 
     def detach(self) -> None:
         """From now on the run reaches the kernel, if at all, as any client does."""
         if self.blocks_kernel:
             self.hosted.relay = None
-        self._relay.close()
-        self._news.set()
+        self.relay.close()
+        self._changed.set()
 
     def close(self) -> None:
         self.detach()
@@ -63,26 +58,20 @@ class Link:
         self._work.add_done_callback(self._wake)
 
     async def handle(self, verb: str, body: bytes) -> Data:
-        """The one way in, so that a magic speaks alike to the server and to a host in its own kernel."""
-        try:
-            if verb == "poll":
-                return await self._poll(Poll.model_validate_json(body))
-            if verb == "say":
-                return self._say(Say.model_validate_json(body))
-            if verb == "report":
-                self._relay.receive(JobReport.model_validate_json(body))
-            elif verb == "interrupted":
-                self._interrupted(Poll.model_validate_json(body).report)
-            else:
-                self.detach()
-        except ValidationError as error:
-            raise AgentError("bad_request", f"Bad request: {explain(error)}.") from None
+        """Takes every request of a magic, whether it came over HTTP or from within the kernel."""
+        if verb == "poll":
+            return await self._poll(Poll.from_request(body))
+        if verb == "say":
+            return self._say(Say.from_request(body))
+        if verb == "report":
+            self.relay.receive(JobReport.from_request(body))
+        elif verb == "interrupted":
+            # The magic will do no more jobs. Stopping needs no token, since it can only prevent.
+            self.relay.abandon(Poll.from_request(body).report)
+            self.submit_later(Command(action="stop"))
+        else:
+            self.detach()
         return Opened()
-
-    def _interrupted(self, report: JobReport | None) -> None:
-        """The magic will do no more jobs. Stopping needs no token, since it can only prevent."""
-        self._relay.abandon(report)
-        self.submit_later(Command(action="stop"))
 
     def _say(self, said: Say) -> Opened:
         if not secrets.compare_digest(said.token.encode(), self.token.encode()):
@@ -93,34 +82,34 @@ class Link:
 
     async def _poll(self, poll: Poll) -> Polled:
         if poll.report:
-            self._relay.receive(poll.report)
+            self.relay.receive(poll.report)
         deadline = time.monotonic() + POLL_SECONDS
         while True:
-            self._news.clear()
-            reply = self._state()
+            self._changed.clear()
+            reply = self._reply()
             is_new = self.hosted.run.revision != poll.revision
             due_in = self._drawn_at + FRAME_SECONDS - time.monotonic()
             is_urgent = reply.resting or (reply.job is not None and reply.job.kind == "run")
             if is_new and (is_urgent or due_in <= 0):
                 reply.view, self._drawn_at = self.hosted.view(), time.monotonic()
-            has_turned = (reply.resting, reply.released) != (poll.resting, poll.released)
-            if reply.view or reply.job or reply.problem or has_turned or time.monotonic() > deadline:
+            has_flipped = (reply.resting, reply.released) != (poll.resting, poll.released)
+            if reply.view or reply.job or reply.problem or has_flipped or time.monotonic() > deadline:
                 return reply
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._news.wait(), due_in if is_new else POLL_SECONDS)
+                await asyncio.wait_for(self._changed.wait(), due_in if is_new else POLL_SECONDS)
 
-    def _state(self) -> Polled:
+    def _reply(self) -> Polled:
         hosted = self.hosted
         resting = not hosted.runner.busy and (self._work is None or self._work.done())
         problem, self._problem = self._problem, None
         if resting and hosted.state.end and self.blocks_kernel:
             self.detach()
         return Polled(
-            job=self._relay.take(), resting=resting, released=not self.blocks_kernel, problem=problem
+            job=self.relay.take(), resting=resting, released=not self.blocks_kernel, problem=problem
         )
 
     def _wake(self, _: object) -> None:
-        self._news.set()
+        self._changed.set()
 
 
 class Links:
@@ -135,8 +124,10 @@ class Links:
             )
         return self._links[link_id]
 
-    def of_run(self, run_id: str) -> list[Link]:
-        return [link for link in self._links.values() if link.hosted.state.id == run_id]
+    def detach(self, run_id: str) -> None:
+        for link in self._links.values():
+            if link.hosted.state.id == run_id:
+                link.detach()
 
     def drop(self, kernel_id: str) -> None:
         """The kernel has been restarted, or has run another magic. Either way its earlier ones are gone."""
@@ -171,7 +162,7 @@ class Links:
         link = Link(hosted, opening.kernel_id, interrupt)
         self._links[link.id] = link
         if opening.purpose != "start":
-            link.attach()
+            hosted.relay = link.relay
         if opening.purpose == "undo":
             link.submit_later(Command(action="undo"))
         else:

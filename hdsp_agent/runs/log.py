@@ -30,7 +30,7 @@ def run_ids() -> list[str]:
 
 
 class Reader:
-    """Reads a log in instalments, whoever is writing it. Blocks."""
+    """Reads a log incrementally, whichever process is writing it. Blocks."""
 
     def __init__(self, run_id: str) -> None:
         if not RUN_ID.fullmatch(run_id):
@@ -88,7 +88,7 @@ class RunLog(Reader):
         super().__init__(run_id)
         self._pending: deque[Event] = deque()
         self._latest = 0
-        """Read on the event loop, so that no write parts events that were emitted together."""
+        """Read on the event loop, so that no write separates events that were emitted together."""
         self._synced = 0
         self._writing = threading.RLock()
         self._lock = FileLock(self.folder / "lock", thread_local=False, mode=0o600)
@@ -120,7 +120,7 @@ class RunLog(Reader):
         await asyncio.to_thread(self._write, self._latest, sync=True, release=True)
 
     async def _sync_soon(self) -> None:
-        """Takes care of the events that nobody flushes."""
+        """Syncs the events that no caller flushes."""
         with contextlib.suppress(AgentError):  # the events wait, and the next flush reports it
             while (waiting := self._latest) > self._synced:
                 await asyncio.sleep(SYNC_DELAY)

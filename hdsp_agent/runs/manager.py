@@ -50,7 +50,7 @@ class RunManager:
         self.runs: WeakValueDictionary[str, HostedRun] = WeakValueDictionary()
         """Weak, so that a run that a tab or a listener still holds is never opened a second time."""
         self._kept: dict[str, HostedRun] = {}
-        """The open runs and the latest used of the others, oldest first. The rest reopen from their logs."""
+        """The open runs and the latest used of the others, oldest first. The rest are evicted from memory."""
         self._on_run = on_run
         self._loading = asyncio.Lock()
         self.unreadable: dict[Path, Problem] = {}
@@ -59,7 +59,7 @@ class RunManager:
 
     async def create(self, request: RunRequest, origin: Origin) -> HostedRun:
         """Log a new run. It does nothing until its `start`."""
-        settings, device = await asyncio.to_thread(self.vet, request, origin)
+        settings, device = await asyncio.to_thread(self.validate, request, origin)
         await self._prune_daily(settings.keep_days)
         earlier = await self.conversation(origin.conversation) if origin.conversation else []
         redactor = Redactor.for_settings(settings)
@@ -86,7 +86,7 @@ class RunManager:
         await log.flush()
         hosted = HostedRun(initial_state(start), log, self.host)
         hosted.flags = dict(origin.flags)
-        self._adopt(hosted)
+        self._register(hosted)
         self._keep(hosted)
         for warning in misspelt_tools(settings):
             hosted.run.note("warning", warning)
@@ -101,7 +101,7 @@ class RunManager:
                 hosted = HostedRun(await asyncio.to_thread(archive.read_state, log), log, self.host)
                 if hosted.state.end is None:
                     await hosted.recover()
-                self._adopt(hosted)
+                self._register(hosted)
         self._keep(hosted)
         return hosted
 
@@ -132,8 +132,8 @@ class RunManager:
     async def close(self) -> None:
         await asyncio.gather(*(hosted.halt() for hosted in self.runs.values()))
 
-    def vet(self, request: RunRequest, origin: Origin) -> tuple[Settings, str]:
-        """Refuse what cannot work before there is a run to show for it. Blocks."""
+    def validate(self, request: RunRequest, origin: Origin) -> tuple[Settings, str]:
+        """Refuse a request that cannot work, before a run is logged. Blocks."""
         settings = load_settings(self.host.configured, {**request.settings, **origin.flags}, origin.cwd)
         if request.plan_markdown:
             plan_from_markdown(request.plan_markdown)
@@ -151,7 +151,7 @@ class RunManager:
             self._pruned_at = time.time()
             await asyncio.to_thread(archive.prune, keep_days)
 
-    def _adopt(self, hosted: HostedRun) -> None:
+    def _register(self, hosted: HostedRun) -> None:
         self.runs[hosted.state.id] = hosted
         self._on_run(hosted)
 

@@ -23,7 +23,7 @@ def _changed(document: Document, changes: list[tuple[int, CellChange]]) -> Docum
 
 
 class StoredNotebook:
-    """It is read afresh before each write, so that nobody else's edits are lost."""
+    """It is read again before each write, so that nobody else's edits are lost."""
 
     def __init__(
         self, run: Run, load: Callable[[], Awaitable[Document]], store: Callable[[Document], Awaitable[None]]

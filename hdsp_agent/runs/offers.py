@@ -1,4 +1,4 @@
-"""What a person may do to a run now. An offer's id names its gate, so that a late click matches nothing."""
+"""What a person may do to a run now. An offer's id holds `wait_id`, so a late click matches nothing."""
 
 from typing import Literal
 
@@ -28,23 +28,23 @@ _CHOICES: dict[Choice, str] = {
 
 def _offer(state: RunState, label: str, command: Command, style: Style = "normal", asks: str = "") -> Offer:
     parts = [command.action, command.choice, command.change_id, "text" if asks else None]
-    # Stop must work whichever gate it was pressed at.
-    gate = [] if command.action == "stop" else [state.wait_id]
-    name = ".".join(str(part) for part in [*parts, *gate] if part is not None)
+    # Stop must work however late it arrives.
+    wait = [] if command.action == "stop" else [state.wait_id]
+    name = ".".join(str(part) for part in [*parts, *wait] if part is not None)
     return Offer(id=name, label=label, command=command, style=style, asks=asks)
 
 
 def _at_the_gate(state: RunState) -> list[Offer]:
-    def say(verb: Verb) -> Command:
+    def command(verb: Verb) -> Command:
         return Command(action=verb, plan_version=state.plan_version)
 
-    approvals = [_offer(state, "Approve", say("approve"), "primary")]
+    approvals = [_offer(state, "Approve", command("approve"), "primary")]
     if len(list(state.open_steps())) > 1:
-        approvals.append(_offer(state, "Step by step", say("approve_stepwise")))
+        approvals.append(_offer(state, "Step by step", command("approve_stepwise")))
     return [
         *([] if blockers(state) else approvals),
-        _offer(state, "Give feedback", say("feedback"), asks="What should change?"),
-        _offer(state, "Ask", say("question"), asks="Ask about the plan"),
+        _offer(state, "Give feedback", command("feedback"), asks="What should change?"),
+        _offer(state, "Ask", command("question"), asks="Ask about the plan"),
         _offer(state, "Cancel", Command(action="stop"), "danger"),
     ]
 

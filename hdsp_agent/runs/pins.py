@@ -18,11 +18,11 @@ FILE_NAME, VARIABLE = "hdsp_agent_pins.json", "HDSP_AGENT_PINS"
 BUDGETS = ("max_iterations", "max_planning_iterations", "max_minutes", "max_tokens", "max_cost")
 _MODELS = ("model", "planner_model", "executor_model", "light_model", "fallback_model")
 _ACCESS = ("base_url", "api_key", "extra_headers", "cloud", "proxy", "ca_bundle")
-_ASK = "Ask your administrator."
+_HINT = "Ask your administrator."
 
 
 def read_pins() -> list[Settings]:
-    """The system's come last, and so have the last word. Blocks."""
+    """The system's come last, and so override the others. Blocks."""
     folders = [*paths.ENV_CONFIG_PATH, *reversed(paths.SYSTEM_CONFIG_PATH)]
     files = [file for folder in folders if os.path.lexists(file := Path(folder, FILE_NAME))]
     named = [Path(os.environ[VARIABLE])] if os.environ.get(VARIABLE) else []
@@ -41,14 +41,14 @@ def _read(file: Path) -> Settings:
         if pins.model or pins.model_fields_set.isdisjoint([*_MODELS, *_ACCESS]):
             return pins
         fault = "`model` must be pinned along with any other model or address"
-    raise AgentError("bad_settings", f"Cannot use the pinned settings in {file}: {fault}.", _ASK)
+    raise AgentError("bad_settings", f"Cannot use the pinned settings in {file}: {fault}.", _HINT)
 
 
 def refuse_other_model(all_pins: list[Settings], model: str | None, base_url: str = "") -> None:
-    """For a choice made just now. One that stands in a config file is overruled without a word."""
+    """For a choice made just now. One in a config file is overridden silently."""
     pins = next((pins for pins in reversed(all_pins) if pins.model), None)
     if pins and model and (model.strip() != pins.model or base_url not in ("", pins.base_url)):
-        raise AgentError("pinned", f"Your administrator has pinned the model to {pins.model}.", _ASK)
+        raise AgentError("pinned", f"Your administrator has pinned the model to {pins.model}.", _HINT)
 
 
 def pinned(settings: Settings, pins: Settings) -> Settings:

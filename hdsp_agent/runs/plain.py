@@ -1,4 +1,4 @@
-"""Draws a view as plain text and asks by lines: for the terminal, and for the magic's `input()` gate."""
+"""Draws a view as plain text and reads the user's choice: for the terminal, and for a magic with no tab."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -78,7 +78,7 @@ def ending_text(view: RunView) -> str:
 
 
 def _pick(offers: list[Offer], ask: Callable[[str], str], *, answering: bool) -> Command:
-    """Nothing is chosen by default, and words that match no choice never approve."""
+    """Nothing is chosen by default, and text that matches no choice never approves."""
     listed = [offer for offer in offers if not (answering and offer.asks)]
     menu = "  ".join(f"[{number}] {printable(offer.label)}" for number, offer in enumerate(listed, 1))
     shortcuts = {"y": "approve", "yes": "approve", "n": "stop", "no": "stop"}
@@ -89,9 +89,9 @@ def _pick(offers: list[Offer], ask: Callable[[str], str], *, answering: bool) ->
                 reply.lower() in (str(number), offer.label.lower())
                 or shortcuts.get(reply.lower()) == offer.command.action
             ):
-                words = ask(f"{offer.asks}\n> ").strip() if offer.asks else offer.command.text
-                if words or not offer.asks:
-                    return offer.command.model_copy(update={"text": words})
+                text = ask(f"{offer.asks}\n> ").strip() if offer.asks else offer.command.text
+                if text or not offer.asks:
+                    return offer.command.model_copy(update={"text": text})
         if reply and answering:
             return offers[-1].command.model_copy(update={"text": reply})
 

@@ -33,7 +33,7 @@ def _goal(state: RunState) -> str:
 
 
 def _outputs(goal: str, cwd: Path) -> list[str]:
-    """The files that runs towards this goal have made in this folder. A plan's own word is not enough."""
+    """The files that runs towards this goal have made in this folder. What a plan declares is not trusted."""
     found = set()
     for summary in all_summaries()[0]:
         result = summary.result
@@ -71,7 +71,7 @@ def _write_code(path: str, data: bytes) -> str:
     return "\n".join(lines)
 
 
-class _Rewinder:
+class _StepBuilder:
     """Makes steps from what really ran, which after a repair or in fast mode is not what was planned."""
 
     def __init__(self, state: RunState, backups: Backups, cwd: Path) -> None:
@@ -79,7 +79,7 @@ class _Rewinder:
         self.steps: list[Step] = []
         self.notes: list[str] = []
         self.edited: list[str] = []
-        """The user's files that stand as the run found them, so that its edits are made again."""
+        """The user's files that are still as the run found them, so that its edits are made again."""
         self._first = {
             change.path: change for action in reversed(state.standing()) for change in action.file_changes
         }
@@ -155,16 +155,16 @@ def from_run(run_id: str, cwd: Path) -> Replay:
     if (status := status_of(state)) != "completed":
         message = f"Run {run_id} is {(status or 'not finished').replace('_', ' ')}."
         raise AgentError("bad_usage", message, "Only a completed run can be replayed.")
-    rewinder = _Rewinder(state, Backups(reader.folder / "files"), cwd)
+    builder = _StepBuilder(state, Backups(reader.folder / "files"), cwd)
     for step in state.order or state.shown_steps():
         if state.steps[step.id].is_done and not state.steps[step.id].undone:
-            rewinder.add(step)
-    if not rewinder.steps:
+            builder.add(step)
+    if not builder.steps:
         raise AgentError("bad_usage", f"Run {run_id} has nothing to replay: it ran nothing, or is undone.")
     with contextlib.suppress(OSError):  # a run that is still in use is not pruned
         os.utime(reader.path)
-    plan = Plan(goal=_goal(state), steps=rewinder.steps, assumptions=list(dict.fromkeys(rewinder.notes)))
-    return Replay(plan, [*_outputs(plan.goal, cwd), *rewinder.edited], _kernel_of(state))
+    plan = Plan(goal=_goal(state), steps=builder.steps, assumptions=list(dict.fromkeys(builder.notes)))
+    return Replay(plan, [*_outputs(plan.goal, cwd), *builder.edited], _kernel_of(state))
 
 
 def _kernel_of(state: RunState) -> str | None:

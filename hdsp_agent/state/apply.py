@@ -45,7 +45,7 @@ def _hear(state: RunState, shown: str, told: str) -> None:
 
 
 @singledispatch
-def apply_event(event: ev.Fact, state: RunState) -> None:
+def apply_event(event: ev.BaseEvent, state: RunState) -> None:
     raise ValueError(f"{type(event).__name__} cannot follow the start of a run")
 
 

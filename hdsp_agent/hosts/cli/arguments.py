@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NoReturn, get_args
 
 from hdsp_agent import __version__
+from hdsp_agent.protocol.choices import Choice, Mode
 
 _Adder = Callable[..., argparse.ArgumentParser]
 
@@ -45,9 +46,7 @@ def _add_run_flags(parser: argparse.ArgumentParser, *, is_new: bool = True) -> N
     parser.add_argument("--reproduce", action="store_true", help="then rerun the notebook in a fresh kernel")
 
 
-def _add_running(command: _Adder) -> None:
-    from hdsp_agent.protocol.commands import Choice, Mode
-
+def _add_run_commands(command: _Adder) -> None:
     run = command("run", "run", "Do a task in this folder.", has_json=True)
     run.add_argument("text", nargs="?", default="", metavar="TEXT", help="what you want done")
     run.add_argument("--notebook", metavar="FILE", help="the notebook to create or continue")
@@ -90,7 +89,7 @@ def _add_running(command: _Adder) -> None:
     _add_run_flags(new)
 
 
-def _add_looking(command: _Adder) -> None:
+def _add_read_commands(command: _Adder) -> None:
     command("runs", "inspect", "List runs, newest first.", has_json=True)
     plan = command("plan", "inspect", "Print a run's plan as PLAN.md.")
     plan.add_argument("run_id", metavar="RUN_ID")
@@ -107,6 +106,7 @@ def _add_looking(command: _Adder) -> None:
 
 def parser() -> argparse.ArgumentParser:
     main = _Parser(prog="hdsp-agent", description="A data-science agent whose plans you approve.")
+    main.epilog = "`jupyter hdsp-agent --help-all` lists the settings."
     main.add_argument("--version", action="version", version=__version__)
     commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -117,8 +117,8 @@ def parser() -> argparse.ArgumentParser:
             added.add_argument("--json", action="store_true", help="print only JSON on standard output")
         return added
 
-    _add_running(command)
-    _add_looking(command)
+    _add_run_commands(command)
+    _add_read_commands(command)
     demo = command("demo", "demo", "Have a real model answer a question about a real table.")
     demo.add_argument("--folder", default="demo-output", help="where to leave the notebook")
     command("doctor", "doctor", "Check the install and the model.")
@@ -126,43 +126,41 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    argv = sys.argv[1:] if argv is None else argv
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace")
     try:
-        return _dispatch(words)
+        return _dispatch(parser().parse_args(argv), argv)
+    except _UsageError as error:
+        return _report_failure(argv, str(error), 2)
     except KeyboardInterrupt:
-        return _give_up(words, "Stopped.", 1, ending="cancelled")
+        return _report_failure(argv, "Stopped.", 1, ending="cancelled")
     except BrokenPipeError:  # as in `hdsp-agent runs | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
         traceback.print_exc()
-        return _give_up(
-            words, f"HDSP Agent hit a bug of its own ({type(error).__name__}). Please report it.", 1
+        return _report_failure(
+            argv, f"HDSP Agent hit a bug of its own ({type(error).__name__}). Please report it.", 1
         )
 
 
-def _dispatch(words: list[str]) -> int:
+def _dispatch(arguments: argparse.Namespace, argv: Sequence[str]) -> int:
     from hdsp_agent.protocol.base import AgentError
 
-    run_id = ""
+    module = importlib.import_module(f"hdsp_agent.hosts.cli.commands.{arguments.module}")
     try:
-        arguments = parser().parse_args(words)
-        run_id = getattr(arguments, "run_id", "")
-        module = importlib.import_module(f"hdsp_agent.hosts.cli.commands.{arguments.module}")
         status: int = getattr(module, arguments.command)(arguments)
-    except _UsageError as error:
-        return _give_up(words, str(error), 2)
     except AgentError as error:
-        return _give_up(words, str(error), 1 if error.code in _FAILURES else 2, run_id=run_id)
+        status = 1 if error.code in _FAILURES else 2
+        return _report_failure(argv, str(error), status, run_id=getattr(arguments, "run_id", ""))
     sys.stdout.flush()
     return status
 
 
-def _give_up(
-    words: list[str],
+def _report_failure(
+    argv: Sequence[str],
     why: str,
     status: int,
     ending: Literal["failed", "cancelled"] = "failed",
@@ -172,10 +170,10 @@ def _give_up(
 
     why = why.encode(errors="replace").decode()  # an argument need not be valid text
     print(f"hdsp-agent: {why}", file=sys.stderr)
-    if "--json" in words and words[0] in _GIVES_A_RESULT:
+    if "--json" in argv and argv[0] in _GIVES_A_RESULT:
         print(
             RunResult(run_id=run_id if run_id.isascii() else "", status=ending, summary=why).model_dump_json()
         )
-    elif "--json" in words:
+    elif "--json" in argv:
         print(json.dumps({"error": why}))
     return status

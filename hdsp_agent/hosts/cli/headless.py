@@ -1,4 +1,4 @@
-"""Sees a run through with no browser: for the command line and for `hdsp_agent.run`."""
+"""Runs the agent with no browser: for the command line and for `hdsp_agent.run`."""
 
 import asyncio
 import contextlib
@@ -21,12 +21,8 @@ from hdsp_agent.runs.manager import Origin, RunManager
 from hdsp_agent.runs.requests import request_from
 from hdsp_agent.state.result import result_of
 
-Person = Callable[[HostedRun], Awaitable[Command | None]]
+Responder = Callable[[HostedRun], Awaitable[Command | None]]
 """Answers a run that waits, or gives None to leave it waiting."""
-
-
-async def nobody(hosted: HostedRun) -> None:
-    return None
 
 
 @contextlib.asynccontextmanager
@@ -65,15 +61,15 @@ async def create(manager: RunManager, request: RunRequest, origin: Origin) -> Ho
         return await manager.create(request, origin)
     notebook = manager.host.root / request.notebook
     await asyncio.to_thread(_check_notebook, notebook)
-    await asyncio.to_thread(manager.vet, request, origin)
+    await asyncio.to_thread(manager.validate, request, origin)
     await asyncio.to_thread(_create_notebook, notebook, origin.kernel_name)
     return await manager.create(request, replace(origin, conversation=notebook))
 
 
-async def see_through(hosted: HostedRun, person: Person) -> RunResult:
-    """Until the run ends, or waits for someone who is not there."""
+async def run_until_idle(hosted: HostedRun, respond: Responder | None = None) -> RunResult:
+    """Until the run ends, or waits for a person and gets no response."""
     await hosted.runner.rested()
-    while hosted.state.end is None and (command := await person(hosted)):
+    while hosted.state.end is None and respond and (command := await respond(hosted)):
         await hosted.submit(command)
         await hosted.runner.rested()
     return result_of(hosted.state)
@@ -98,7 +94,7 @@ def run(
         async with hosting(Path.cwd()) as manager:
             hosted = await create(manager, request, Origin(manager.host.root, approve=approve))
             await hosted.start()
-            return await see_through(hosted, nobody)
+            return await run_until_idle(hosted)
 
     try:
         asyncio.get_running_loop()

@@ -1,4 +1,4 @@
-"""Live progress on standard error, and the gate at the terminal."""
+"""Live progress on standard error, and questions to the user."""
 
 import asyncio
 import os
@@ -40,16 +40,16 @@ class Terminal:
         self._spinner = Status("", console=self._console)
         self._status, self._status_at = "", 0.0
         self._shown_plan = 0
-        hosted.run.watchers.append(self._on_news)
+        hosted.run.watchers.append(self._on_event)
 
-    def say(self, words: str, style: str = "") -> None:
-        self._console.print(Text(printable(words), style))
+    def say(self, text: str, style: str = "") -> None:
+        self._console.print(Text(printable(text), style))
 
-    def rest(self) -> None:
+    def stop_spinner(self) -> None:
         self._spinner.stop()
 
     def recap(self) -> None:
-        """What happened before this process took the run up."""
+        """What happened before this process resumed the run."""
         view = self._hosted.view()
         self.say(f"Run {view.run_id}: {one_line(view.prompt, 200)}", "dim")
         for step in view.steps:
@@ -59,7 +59,7 @@ class Terminal:
             if entry.kind == "warning":
                 self.say(entry.text, "yellow")
 
-    def show_what_waits(self) -> None:
+    def show_pending(self) -> None:
         view = self._hosted.view()
         if view.pause:
             self.say(pause_text(view), "yellow")
@@ -68,8 +68,8 @@ class Terminal:
 
     async def ask(self) -> Command | None:
         """On a daemon thread, so that a read that never returns cannot keep the process alive."""
-        self.rest()
-        self.show_what_waits()
+        self.stop_spinner()
+        self.show_pending()
         view, answer = self._hosted.view(), Future[Command | None]()
 
         def read() -> None:
@@ -99,16 +99,16 @@ class Terminal:
             self._shown_plan = self._hosted.state.plan_version
             self.say(f"\n{plan_text(self._hosted.view())}\n")
 
-    def _on_news(self, news: object) -> None:
+    def _on_event(self, event: object) -> None:
         run = self._hosted.run
-        if isinstance(news, PlanProposed) and not run.state.start.replay:
+        if isinstance(event, PlanProposed) and not run.state.start.replay:
             self._show_plan()
-        elif isinstance(news, Noted):
-            self.say(news.entry.text, _COLOURS.get(news.entry.kind, ""))
-        elif isinstance(news, ActionFinished) and news.status != "ok":
-            self.say(f"✗ {one_line(news.error, 300)}", "red")
-        elif isinstance(news, StepFinished):
-            step = step_view(run, news.step_id)
+        elif isinstance(event, Noted):
+            self.say(event.entry.text, _COLOURS.get(event.entry.kind, ""))
+        elif isinstance(event, ActionFinished) and event.status != "ok":
+            self.say(f"✗ {one_line(event.error, 300)}", "red")
+        elif isinstance(event, StepFinished):
+            step = step_view(run, event.step_id)
             self.say(step_text(step), _COLOURS.get(step.status, ""))
             if step.output.strip():
                 self.say(indent(clip(step.output.rstrip(), 600), "    │ "), "dim")

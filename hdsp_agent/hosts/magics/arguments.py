@@ -25,7 +25,7 @@ class Arguments:
     def mode(self) -> Mode:
         return next((mode for mode in _MODES if mode in self.switches), "auto")
 
-    def asking(self, prompt: str, mode: Mode) -> "Arguments":
+    def with_prompt(self, prompt: str, mode: Mode) -> "Arguments":
         return Arguments(prompt, self.switches - set(_MODES) | {mode}, self.values)
 
 

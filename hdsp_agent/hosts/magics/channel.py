@@ -37,7 +37,7 @@ class _UnixConnection(http.client.HTTPConnection):
 
 
 class ServerChannel:
-    """`http.client` knows no proxy, so the secret goes to the server and nowhere else."""
+    """`http.client` ignores proxy variables, so the secret goes to the server and nowhere else."""
 
     def __init__(self, url: str, secret: str, certfile: str = "") -> None:
         self._url, self._secret, self._certfile = urlsplit(url), secret, certfile
@@ -71,7 +71,7 @@ class ServerChannel:
         with self._lock:
             self._idle.append(connection)
         if response.status != 200:
-            raise _refusal(response.status, reply)
+            raise _error_from(response.status, reply)
         return reply
 
     def _connect(self) -> http.client.HTTPConnection:
@@ -87,7 +87,7 @@ class ServerChannel:
         return http.client.HTTPSConnection(url.netloc, timeout=TIMEOUT_SECONDS, context=context)
 
 
-def _refusal(status: int, reply: bytes) -> AgentError:
+def _error_from(status: int, reply: bytes) -> AgentError:
     try:
         problem = json.loads(reply)
         return AgentError(problem["code"], problem["message"], problem["hint"])

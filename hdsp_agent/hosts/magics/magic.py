@@ -9,7 +9,7 @@ from IPython.core.getipython import get_ipython
 
 from hdsp_agent.hosts.magics.arguments import Arguments, parse
 from hdsp_agent.hosts.magics.channel import Channel, ServerChannel
-from hdsp_agent.hosts.magics.following import Follower
+from hdsp_agent.hosts.magics.poller import Poller
 from hdsp_agent.hosts.magics.widgets import RunWidget, prompt_box, show_answered, show_text
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Focus, Mode, RunRequest
@@ -39,24 +39,24 @@ def _dispatch(shell: Any, arguments: Arguments) -> None:
         raise AgentError(
             "no_kernel", "%agent needs a Jupyter kernel.", "In a terminal, use `hdsp-agent run`."
         )
-    is_watched = shell.kernel.get_parent()["content"].get("allow_stdin")
-    if os.environ.get("KERNEL_GATEWAY") and is_watched and "done" not in arguments.switches:
+    is_interactive = shell.kernel.get_parent()["content"].get("allow_stdin")
+    if os.environ.get("KERNEL_GATEWAY") and is_interactive and "done" not in arguments.switches:
         message = "This kernel runs behind a gateway, from where %agent cannot reach your Jupyter server."
         raise AgentError("remote_kernel", message, "Ask in the HDSP Agent sidebar: it uses this kernel.")
     if "done" in arguments.switches:
         show_answered(_recall(shell).view)
     elif "reset" in arguments.switches:
-        _open(_opening(shell, "reset"))
+        _open(_open_request(shell, "reset"))
         show_text("This notebook's conversation is forgotten. Its cells and variables stay.")
     elif "undo" in arguments.switches:
         _undo(shell)
     elif arguments.prompt or "fix" in arguments.switches or "load" in arguments.values:
         _run(shell, arguments)
     else:
-        _offer_a_prompt_box(shell, arguments)
+        _show_prompt_box(shell, arguments)
 
 
-def _opening(shell: Any, purpose: Purpose) -> Open:
+def _open_request(shell: Any, purpose: Purpose) -> Open:
     from ipykernel.connect import get_connection_file
 
     request = shell.kernel.get_parent()
@@ -88,10 +88,10 @@ def _open(opening: Open) -> tuple[Channel, Opened]:
 
 
 def _recall(shell: Any) -> Opened:
-    """Only a server remembers, and it is asked nothing that could fail the cell."""
+    """The run that answered this cell. Only a server stores it, and an error must not fail the cell."""
     with contextlib.suppress(AgentError):
         if server := ServerChannel.find():
-            return Opened.model_validate_json(server.call("open", _opening(shell, "recall")))
+            return Opened.model_validate_json(server.call("open", _open_request(shell, "recall")))
     return Opened()
 
 
@@ -109,20 +109,20 @@ def _request(arguments: Arguments) -> RunRequest:
 
 
 def _run(shell: Any, arguments: Arguments) -> None:
-    opening = _opening(shell, "run")
+    opening = _open_request(shell, "run")
     opening.request, opening.approve = _request(arguments), "yes" in arguments.switches
     opening.record = arguments.values.get("record")
     channel, opened = _open(opening)
     assert opened.view is not None
     widget = RunWidget(opened.view, has_tab=opened.has_tab, blocking=True)
     widget.show(opened.view)
-    follower = Follower(shell, channel, opened, widget.draw, headless=opening.headless)
+    poller = Poller(shell, channel, opened, widget.draw, headless=opening.headless)
     try:
-        view = follower.block()
+        view = poller.block()
     finally:
-        widget.settle(follower.view)
+        widget.finish(poller.view)
     if opened.has_tab:
-        follower.watch()
+        poller.watch()
     if view.status != "completed":
         raise AgentStopped(f"HDSP Agent: {_why_unfinished(view, headless=opening.headless)}")
 
@@ -141,24 +141,24 @@ def _why_unfinished(view: RunView, *, headless: bool) -> str:
 
 
 def _undo(shell: Any) -> None:
-    opening = _opening(shell, "undo")
+    opening = _open_request(shell, "undo")
     channel, opened = _open(opening)
     assert opened.view is not None
-    view = Follower(shell, channel, opened, lambda _: None, headless=True).block()
+    view = Poller(shell, channel, opened, lambda _: None, headless=True).block()
     show_text("\n".join(entry.text for entry in view.outcomes[len(opened.view.outcomes) :]))
 
 
-def _offer_a_prompt_box(shell: Any, arguments: Arguments) -> None:
-    opening = _opening(shell, "start")
+def _show_prompt_box(shell: Any, arguments: Arguments) -> None:
+    opening = _open_request(shell, "start")
     if opening.cell:
         opening.cell.source = ""  # a cell that only opens the box is never marked as answered
 
     def send(prompt: str, mode: Mode) -> RunWidget:
-        opening.request = _request(arguments.asking(prompt, mode))
+        opening.request = _request(arguments.with_prompt(prompt, mode))
         channel, opened = _open(opening)
         assert opened.view is not None
         widget = RunWidget(opened.view, has_tab=True, blocking=False)
-        Follower(shell, channel, opened, widget.draw, headless=False).watch()
+        Poller(shell, channel, opened, widget.draw, headless=False).watch()
         return widget
 
     prompt_box(arguments.mode, send if _recall(shell).has_tab else None)

@@ -41,22 +41,22 @@ def _keep_as_typed(lines: list[str]) -> list[str]:
     return kept
 
 
-def _rescue_this_cell(shell: Any) -> None:
+def _recover_rewritten_prompts(shell: Any) -> None:
     """In the cell that loads the extension, such a prompt has already become a call of `%pinfo`."""
     kernel = getattr(shell, "kernel", None)
     lines = kernel.get_parent().get("content", {}).get("code", "").splitlines() if kernel else []
     magics = shell.magics_manager.magics["line"]
-    lost = {}
+    rewrites = {}
     for question in filter(None, map(_QUESTION.fullmatch, lines)):
         rewritten = shell.input_transformer_manager.do_token_transforms([f"%agent {question[2]}\n"])
-        lost["".join(rewritten).strip()] = question[2]
-    if not lost:
+        rewrites["".join(rewritten).strip()] = question[2]
+    if not rewrites:
         return
     originals = {name: shell.find_line_magic(name) for name in ("pinfo", "pinfo2", "psearch")}
 
-    def stand_in(name: str) -> Any:
+    def wrapper(name: str) -> Any:
         def magic(target: str) -> Any:
-            prompt = lost.get(f"get_ipython().run_line_magic({name!r}, {target!r})")
+            prompt = rewrites.get(f"get_ipython().run_line_magic({name!r}, {target!r})")
             return agent(prompt) if prompt else originals[name](target)
 
         return magic
@@ -65,7 +65,7 @@ def _rescue_this_cell(shell: Any) -> None:
         magics.update(originals)
         shell.events.unregister("post_run_cell", restore)
 
-    magics.update({name: stand_in(name) for name in originals})
+    magics.update({name: wrapper(name) for name in originals})
     shell.events.register("post_run_cell", restore)
 
 
@@ -74,6 +74,6 @@ def register(shell: Any) -> None:
 
     shell.register_magic_function(no_var_expand(agent), "line_cell", "agent")
     if _keep_as_typed not in shell.input_transformers_cleanup:
-        _rescue_this_cell(shell)
+        _recover_rewritten_prompts(shell)
         # After the transformer that drops leading blank lines, and before those that strip prompts.
         shell.input_transformers_cleanup.insert(1, _keep_as_typed)

@@ -34,17 +34,17 @@ Row = tuple[str, list[Offer]]
 
 def _static(view: RunView) -> dict[str, str]:
     """What GitHub, nbconvert and a reopened notebook show."""
-    words = ending_text(view) or f"HDSP Agent: {view.headline}"
+    message = ending_text(view) or f"HDSP Agent: {view.headline}"
     note = "" if view.phase == "done" else "This is a saved copy. The sidebar shows where the run stands now."
     return {
         "text/html": render(view, note),
         "text/markdown": inert_markdown(view.summary),
-        "text/plain": words,
+        "text/plain": message,
     }
 
 
-def show_text(words: str) -> None:
-    display({"text/html": framed(text(words)), "text/plain": words}, raw=True)
+def show_text(message: str) -> None:
+    display({"text/html": framed(text(message)), "text/plain": message}, raw=True)
 
 
 def show_answered(view: RunView | None) -> None:
@@ -127,7 +127,7 @@ class RunWidget:
     def show(self, view: RunView) -> None:
         self._handle.display(self._output(view), raw=True)
 
-    def settle(self, view: RunView) -> None:
+    def finish(self, view: RunView) -> None:
         """The magic is returning. Leave what a reader without a kernel should see beside the widget."""
         self._blocking = False
         self.draw(view)

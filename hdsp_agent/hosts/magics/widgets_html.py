@@ -149,7 +149,7 @@ def render(view: RunView, footnote: str = "") -> str:
     return framed("".join(parts) + text(footnote, "quiet"))
 
 
-def _defused(words: str) -> str:
+def _without_tags(words: str) -> str:
     return words.replace("<", "&lt;").replace("![", "!&#91;")
 
 
@@ -157,9 +157,9 @@ def inert_markdown(words: str) -> str:
     """For a Markdown output, which JupyterLab trusts: outside code, no tag, image or diagram is left."""
     words = _DIAGRAM.sub(r"\1text", words)
     pieces = _CODE.split(words)
-    prose, code = map(_defused, pieces[::3]), [*pieces[1::3], ""]
+    prose, code = map(_without_tags, pieces[::3]), [*pieces[1::3], ""]
     inert = "".join(each + rest for each, rest in zip(prose, code, strict=True))
     # What looks like code to a pattern may not be code to a parser, as after an escaped backtick.
     blocks = MarkdownIt("commonmark").enable("table").parse(inert)
     kinds = {token.type for block in blocks for token in (block, *(block.children or ()))}
-    return _defused(words) if kinds & {"image", "html_inline", "html_block"} else inert
+    return _without_tags(words) if kinds & {"image", "html_inline", "html_block"} else inert

@@ -66,7 +66,7 @@ class HdspAgentApp(ExtensionApp):
 
     async def service(self) -> "Service":
         if self._service is None:
-            module = await asyncio.to_thread(importlib.import_module, "hdsp_agent.hosts.server.service")
+            module = await asyncio.to_thread(importlib.import_module, "hdsp_agent.hosts.server.endpoints")
             self._service = self._service or module.Service(self.serverapp)
         return self._service
 

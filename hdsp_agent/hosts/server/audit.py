@@ -53,7 +53,7 @@ SCHEMA = {
 }
 
 
-def _details(event: ev.Fact) -> dict[str, Any]:
+def _details(event: ev.BaseEvent) -> dict[str, Any]:
     details = event.model_dump(include=_AUDITED[type(event)])
     if isinstance(event, ev.ActionStarted):
         details["sha256"] = hashlib.sha256(event.code.encode()).hexdigest()
@@ -79,11 +79,11 @@ class Audit:
         self._emit(hosted, "command", user=user, command=command.action, **named)
 
     def watch(self, hosted: HostedRun) -> None:
-        def on_news(news: Any) -> None:
-            if type(news) in _AUDITED:
-                self._emit(hosted, news.type, **_details(news))
+        def on_event(event: Any) -> None:
+            if type(event) in _AUDITED:
+                self._emit(hosted, event.type, **_details(event))
 
-        hosted.run.watchers.append(on_news)
+        hosted.run.watchers.append(on_event)
 
     def _emit(self, hosted: HostedRun, event: str, **details: Any) -> None:
         state = hosted.state

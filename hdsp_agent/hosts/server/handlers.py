@@ -1,180 +1,143 @@
-"""Thin handlers for a logged-in user. Their imports are deferred, to keep the server's start quick."""
+"""The HTTP plumbing of every route: login, rights, JSON bodies within limits, and errors as JSON.
 
-import asyncio
-from contextlib import aclosing, suppress
+It is imported when the server starts, so pydantic and the engine are imported only inside a request.
+"""
 
-from jupyter_server.auth.decorator import authorized
+import json
+import secrets
+from collections.abc import Callable
+from http.client import responses
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from jupyter_core.utils import ensure_async
+from jupyter_server.auth.decorator import allow_unauthenticated, authorized
+from jupyter_server.base.handlers import APIHandler, JupyterHandler
 from tornado import web
-from tornado.iostream import StreamClosedError
 
-from hdsp_agent.hosts.server.base import MAX_NOTEBOOK, Handler
+if TYPE_CHECKING:
+    from hdsp_agent.protocol.base import Data
+
+D = TypeVar("D", bound="Data")
+Right = tuple[str, str]
+"""An action and a resource, as Jupyter's authorizer takes them."""
+
+READ_CONTENTS, WRITE_CONTENTS = ("read", "contents"), ("write", "contents")
+EXECUTE = ("execute", "kernels")
+ACT = (EXECUTE, WRITE_CONTENTS)
+SECRET_HEADER = "X-Hdsp-Link"
+RESOURCE = "hdsp_agent"
+MAX_BODY = 8 * 2**20
+STATUS_OF_CODE = {
+    "forbidden": 403,
+    "pinned": 403,
+    "not_found": 404,
+    "stale": 409,
+    "stale_file": 409,
+    "busy": 409,
+    "blocked": 409,
+    "in_use": 409,
+    "undo_conflict": 409,
+    "nothing_to_undo": 409,
+    "newer_log": 409,
+    "too_large": 413,
+    "too_many_runs": 429,
+    "storage": 507,
+}
+_HINTS = {
+    403: "Log in, and send your token or the XSRF header.",
+    404: "See docs/api.md for the routes.",
+    405: "See docs/api.md for each route's methods.",
+}
 
 
-class ActingHandler(Handler):
-    async def require_rights_to_act(self) -> None:
-        await self.require("execute", "kernels")
-        await self.require("write", "contents")
+async def require(handler: JupyterHandler, *rights: Right) -> None:
+    """A run acts on contents and kernels, so the right to use this extension is not enough."""
+    for action, resource in rights:
+        allowed = handler.authorizer.is_authorized(handler, handler.current_user, action, resource)
+        if not await ensure_async(allowed):
+            raise web.HTTPError(403, f"You may not {action} {resource} on this server.")
 
 
-class StatusHandler(ActingHandler):
+def message_of(error: web.HTTPError) -> str:
+    return error.log_message % error.args if error.log_message else error.reason or ""
+
+
+def _expected(error: BaseException | None) -> Any:
+    from hdsp_agent.protocol.base import AgentError
+
+    return error if isinstance(error, AgentError) else None
+
+
+class Handler(APIHandler):
+    auth_resource = RESOURCE
+
+    @property
+    def username(self) -> str:
+        return str(self.current_user.username)
+
+    def body(self, model: type[D], limit: int = MAX_BODY) -> D:
+        from hdsp_agent.protocol.base import AgentError
+
+        if len(self.request.body) > limit:
+            raise AgentError("too_large", f"The request is over {limit // 2**20} MiB.", "Send less.")
+        return model.from_request(self.request.body or b"{}")
+
+    async def dispatch(self, name: str, *path_args: str) -> None:
+        """Reply with what that function of `endpoints` returns. None means that it has replied itself."""
+        service = await self.settings["hdsp_agent_app"].service()
+        from pydantic_core import to_json
+
+        from hdsp_agent.hosts.server import endpoints
+
+        if (reply := await getattr(endpoints, name)(service, self, *path_args)) is not None:
+            self.finish(to_json(reply))
+
+    def log_exception(self, typ: Any, value: Any, tb: Any) -> None:
+        if not _expected(value):
+            super().log_exception(typ, value, tb)
+
+    def write_error(self, status_code: int, **kwargs: Any) -> None:
+        error = kwargs.get("exc_info", (None, None))[1]
+        if expected := _expected(error):
+            self.set_status(STATUS_OF_CODE.get(expected.code, 400))
+            problem = expected.problem.model_dump()
+        else:
+            name = responses.get(status_code, "Error")
+            said = message_of(error) if isinstance(error, web.HTTPError) else ""
+            hint = _HINTS.get(status_code, "The server's log has more." if status_code >= 500 else "")
+            problem = {"code": name.lower().replace(" ", "_"), "message": said or name, "hint": hint}
+        self.finish(json.dumps(problem))
+
+
+def endpoint(name: str, *rights: Right) -> Callable[..., Any]:
+    """A handler method for a logged-in user who may use this extension, and has these rights too."""
+
     @web.authenticated
     @authorized
-    async def get(self) -> None:
-        status = await (await self.service()).setup.status()
-        try:
-            await self.require("write", self.auth_resource)
-            await self.require_rights_to_act()
-        except web.HTTPError:
-            from hdsp_agent.protocol.base import Problem
+    async def method(self: Handler, *path_args: str) -> None:
+        await require(self, *rights)
+        await self.dispatch(name, *path_args)
 
-            message = "You may only read on this server, so the agent cannot work for you."
-            status.problem = Problem(code="read_only", message=message, hint="Ask its administrator.")
-        self.reply(status)
+    return method
 
 
-class RunsHandler(ActingHandler):
+class KernelHandler(Handler):
+    """For a blocked magic. It has no login, only the link secret, which approves nothing."""
+
+    def check_xsrf_cookie(self) -> None:
+        """A page from another site cannot know the secret, so the secret does this job."""
+
+    @allow_unauthenticated
+    async def post(self, *link_and_verb: str) -> None:
+        given = self.request.headers.get(SECRET_HEADER, "").encode(errors="replace")
+        if not secrets.compare_digest(given, self.settings["hdsp_agent_app"].link_secret.encode()):
+            raise web.HTTPError(403, "This route is for kernels that this server started.")
+        await self.dispatch("call_link" if link_and_verb else "open_link", *link_and_verb)
+
+
+class NoSuchRoute(Handler):
     @web.authenticated
-    @authorized
-    async def get(self) -> None:
-        await self.require("read", "contents")
-        self.reply(await (await self.service()).results())
+    def get(self) -> None:
+        raise web.HTTPError(404, "There is no such route.")
 
-    @web.authenticated
-    @authorized
-    async def post(self) -> None:
-        await self.require_rights_to_act()
-        service = await self.service()
-        from hdsp_agent.protocol.commands import RunRequest
-        from hdsp_agent.protocol.requests import RunCreated
-
-        self.reply(RunCreated(run_id=await service.start_run(self.body(RunRequest), self.username)))
-
-
-class RunHandler(Handler):
-    @web.authenticated
-    @authorized
-    async def get(self, run_id: str) -> None:
-        await self.require("read", "contents")
-        self.reply((await (await self.service()).find(run_id)).view())
-
-
-class CommandsHandler(ActingHandler):
-    @web.authenticated
-    @authorized
-    async def post(self, run_id: str) -> None:
-        await self.require_rights_to_act()
-        service = await self.service()
-        from hdsp_agent.protocol.commands import Command
-
-        hosted = await service.find(run_id)
-        await service.command(hosted, self.body(Command), self.username)
-        self.reply(hosted.view())
-
-
-class EventsHandler(Handler):
-    @web.authenticated
-    @authorized
-    async def get(self, run_id: str) -> None:
-        await self.require("read", "contents")
-        service = await self.service()
-        stream = await service.events(run_id, self.request.headers.get("Last-Event-ID", "0"))
-        self.set_header("Content-Type", "text/event-stream")
-        self.set_header("Cache-Control", "no-cache")
-        self.set_header("X-Accel-Buffering", "no")
-        with suppress(StreamClosedError):
-            async with aclosing(stream):
-                async for chunk in stream:
-                    self.write(chunk)
-                    await self.flush()
-            self.finish(set_content_type="text/event-stream")
-
-
-class EditsHandler(Handler):
-    @web.authenticated
-    @authorized
-    async def post(self) -> None:
-        await self.require("write", "contents")
-        service = await self.service()
-        from hdsp_agent.protocol.requests import EditRequest
-
-        self.reply(await service.edit(self.body(EditRequest)))
-
-
-class PlanHandler(Handler):
-    @web.authenticated
-    @authorized
-    async def get(self, run_id: str) -> None:
-        await self.require("read", "contents")
-        self.reply({"markdown": await (await self.service()).plan_markdown(run_id)})
-
-
-class SentHandler(Handler):
-    @web.authenticated
-    @authorized
-    async def get(self, run_id: str) -> None:
-        await self.require("read", "contents")
-        self.reply({"text": await (await self.service()).transcript(run_id)})
-
-
-class ModelHandler(ActingHandler):
-    @web.authenticated
-    @authorized
-    async def put(self) -> None:
-        await self.require_rights_to_act()
-        service = await self.service()
-        from hdsp_agent.protocol.tabs import ModelChoice
-
-        self.reply(await service.setup.choose(self.body(ModelChoice)))
-
-
-class ModelTestHandler(ActingHandler):
-    @web.authenticated
-    @authorized
-    async def post(self) -> None:
-        await self.require_rights_to_act()
-        self.reply({"ok": True, "model": await (await self.service()).setup.test()})
-
-
-class ResetHandler(ActingHandler):
-    @web.authenticated
-    @authorized
-    async def post(self) -> None:
-        await self.require_rights_to_act()
-        service = await self.service()
-        from hdsp_agent.protocol.requests import ResetRequest
-
-        await service.reset(self.body(ResetRequest).notebook)
-        self.reply({})
-
-
-class MentionsHandler(Handler):
-    @web.authenticated
-    @authorized
-    async def get(self) -> None:
-        await self.require("execute", "kernels")
-        await self.require("read", "contents")
-        self.reply(await (await self.service()).mentions(self.get_query_argument("notebook")))
-
-
-class ClicksHandler(ActingHandler):
-    @web.authenticated
-    @authorized
-    async def post(self) -> None:
-        await self.require_rights_to_act()
-        service = await self.service()
-        from hdsp_agent.protocol.tabs import Click
-
-        await service.click(self.body(Click), self.username)
-        self.reply({})
-
-
-class PromptsHandler(Handler):
-    @web.authenticated
-    @authorized
-    async def post(self) -> None:
-        await self.service()  # which does the slow imports off the event loop
-        from hdsp_agent.hosts.server.documents import without_prompts
-        from hdsp_agent.protocol.requests import RawCells
-
-        cells = await asyncio.to_thread(lambda: without_prompts(self.body(RawCells, MAX_NOTEBOOK)))
-        self.reply({"cells": cells})
+    post = put = patch = delete = get

@@ -1,4 +1,4 @@
-"""What the Jupyter server lends to a run: the notebook's own kernel, and the notebook through its owner."""
+"""The Jupyter server as a run's host: the notebook's kernel, and the notebook in its tab or on disk."""
 
 import asyncio
 import os
@@ -10,18 +10,20 @@ from typing import Any
 
 from jupyter_core.utils import ensure_async
 from jupyter_server.utils import url_escape, url_path_join
+from nbformat import from_dict
+from nbformat.v4.rwbase import rejoin_lines
 from tornado.httpclient import HTTPRequest
 from tornado.web import HTTPError
 
 from hdsp_agent.agent.run import Run
-from hdsp_agent.hosts.server.documents import contents_model
+from hdsp_agent.hosts.server.handlers import message_of
 from hdsp_agent.hosts.server.tabs import Tabs
 from hdsp_agent.kernel.executors.base import Executor
 from hdsp_agent.kernel.executors.client import ClientExecutor
 from hdsp_agent.notebook.cell_ids import Document
 from hdsp_agent.notebook.storage import new_notebook
 from hdsp_agent.protocol.base import AgentError
-from hdsp_agent.protocol.cells import Cell
+from hdsp_agent.protocol.cells import METADATA_KEY, Cell
 from hdsp_agent.runs.config import SECTION
 from hdsp_agent.runs.notebook import StoredNotebook
 from hdsp_agent.state.run_state import RunState
@@ -32,9 +34,18 @@ def relative(path: Path, root: Path | str) -> str:
     return Path(os.path.relpath(path, root)).as_posix()
 
 
-def _refused(error: HTTPError, what: str) -> AgentError:
-    said = error.log_message % error.args if error.log_message else error.reason
-    return AgentError("not_found" if error.status_code == 404 else "bad_notebook", f"Cannot {what}: {said}")
+def _contents_error(error: HTTPError, what: str) -> AgentError:
+    code = "not_found" if error.status_code == 404 else "bad_notebook"
+    return AgentError(code, f"Cannot {what}: {message_of(error)}")
+
+
+def _contents_model(document: Document) -> dict[str, Any]:
+    """As a browser would save it: text in one piece, and the cells that have just run here trusted."""
+    content = rejoin_lines(from_dict(document))
+    for cell in content.cells:
+        if cell.cell_type == "code" and METADATA_KEY in cell.metadata:
+            cell.metadata.setdefault("trusted", True)
+    return {"type": "notebook", "format": "json", "content": content}
 
 
 class ServerHost:
@@ -63,16 +74,16 @@ class ServerHost:
                 return new_notebook()
             model = await ensure_async(self._contents.get(path, content=True, type="notebook"))
         except HTTPError as error:
-            raise _refused(error, f"read {path}") from None
+            raise _contents_error(error, f"read {path}") from None
         document: Document = model["content"]
         return document
 
     async def store(self, path: str, document: Document) -> None:
-        model = await asyncio.to_thread(contents_model, document)
+        model = await asyncio.to_thread(_contents_model, document)
         try:
             await ensure_async(self._contents.save(model, path))
         except HTTPError as error:
-            raise _refused(error, f"save {path}") from None
+            raise _contents_error(error, f"save {path}") from None
 
     async def update(self, path: str, document: Document) -> None:
         """A notebook that the user has deleted or moved is not brought back."""
@@ -111,8 +122,8 @@ class ServerHost:
     async def executor(self, kernel_id: str) -> ClientExecutor:
         if kernel_id not in self._executors:
             kernel = self._kernels.get_kernel(kernel_id)
-            dial = partial(self._dial_gateway, kernel_id) if self.has_gateway else None
-            executor = await ClientExecutor.connect(kernel, await self._gateway_language(kernel), dial)
+            request = partial(self._gateway_request, kernel_id) if self.has_gateway else None
+            executor = await ClientExecutor.connect(kernel, await self._gateway_language(kernel), request)
             if self._executors.setdefault(kernel_id, executor) is not executor:
                 await executor.close()
         return self._executors[kernel_id]
@@ -161,7 +172,7 @@ class ServerHost:
         for kernel_id in list(self._executors):
             await self.kernel_gone(kernel_id, for_good=True)
 
-    def _dial_gateway(self, kernel_id: str, session_id: str) -> HTTPRequest:
+    def _gateway_request(self, kernel_id: str, session_id: str) -> HTTPRequest:
         gateway = self._app.gateway_config
         url = url_path_join(gateway.ws_url, gateway.kernels_endpoint, url_escape(kernel_id), "channels")
         return HTTPRequest(f"{url}?session_id={session_id}", **gateway.load_connection_args())
@@ -213,5 +224,5 @@ class _ServedNotebook:
             try:
                 await self._stored.save_if_due()
             except AgentError as error:
-                if error.code != "notebook_gone":  # word of the move or the deletion is on its way
+                if error.code != "notebook_gone":  # the rename or delete event has not arrived yet
                     raise

@@ -1,35 +1,47 @@
-"""Every route, under `{base_url}hdsp-agent/v1/`."""
+"""Every route under `{base_url}hdsp-agent/v1/`: its function in `endpoints`, and the rights that it needs."""
 
 from typing import Any
 
-from hdsp_agent.hosts.server import handlers
-from hdsp_agent.hosts.server.base import NoSuchRoute
-from hdsp_agent.hosts.server.kernel_handlers import LinkHandler, OpenLinkHandler
+from hdsp_agent.hosts.server.handlers import (
+    ACT,
+    EXECUTE,
+    READ_CONTENTS,
+    WRITE_CONTENTS,
+    Handler,
+    KernelHandler,
+    NoSuchRoute,
+    endpoint,
+)
 from hdsp_agent.hosts.server.socket import TabSocket
 
 PREFIX = "/hdsp-agent/v1/"
 _RUN = r"runs/([^/]+)"
 
+
+def _handler(**methods: Any) -> type:
+    return type("RouteHandler", (Handler,), methods)
+
+
 PUBLIC: dict[str, type] = {
-    "status": handlers.StatusHandler,
-    "runs": handlers.RunsHandler,
-    _RUN: handlers.RunHandler,
-    f"{_RUN}/events": handlers.EventsHandler,
-    f"{_RUN}/commands": handlers.CommandsHandler,
-    "edits": handlers.EditsHandler,
+    "status": _handler(get=endpoint("status")),
+    "runs": _handler(get=endpoint("list_runs", READ_CONTENTS), post=endpoint("start_run", *ACT)),
+    _RUN: _handler(get=endpoint("view_run", READ_CONTENTS)),
+    f"{_RUN}/events": _handler(get=endpoint("follow_run", READ_CONTENTS)),
+    f"{_RUN}/commands": _handler(post=endpoint("command_run", *ACT)),
+    "edits": _handler(post=endpoint("edit_file", WRITE_CONTENTS)),
 }
 INTERNAL: dict[str, type] = {
-    f"{_RUN}/plan": handlers.PlanHandler,
-    f"{_RUN}/sent": handlers.SentHandler,
-    "model": handlers.ModelHandler,
-    "model/test": handlers.ModelTestHandler,
-    "reset": handlers.ResetHandler,
-    "mentions": handlers.MentionsHandler,
-    "clicks": handlers.ClicksHandler,
-    "prompts/markdown": handlers.PromptsHandler,
+    f"{_RUN}/plan": _handler(get=endpoint("plan", READ_CONTENTS)),
+    f"{_RUN}/sent": _handler(get=endpoint("sent", READ_CONTENTS)),
+    "model": _handler(put=endpoint("choose_model", *ACT)),
+    "model/test": _handler(post=endpoint("test_model", *ACT)),
+    "reset": _handler(post=endpoint("reset", *ACT)),
+    "mentions": _handler(get=endpoint("list_mentions", EXECUTE, READ_CONTENTS)),
+    "clicks": _handler(post=endpoint("click", *ACT)),
+    "prompts/markdown": _handler(post=endpoint("convert_prompts")),
     "tab": TabSocket,
-    "kernel/open": OpenLinkHandler,
-    r"kernel/(\w+)/(poll|report|say|interrupted|detach)": LinkHandler,
+    "kernel/open": KernelHandler,
+    r"kernel/(\w+)/(poll|report|say|interrupted|detach)": KernelHandler,
 }
 
 

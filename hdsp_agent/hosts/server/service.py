@@ -1,9 +1,8 @@
-"""What the routes do. It joins the run manager to the server's kernels, contents and browser tabs."""
+"""Joins the run manager to the server's kernels, contents and browser tabs."""
 
 import asyncio
 import contextlib
 import posixpath
-from collections.abc import AsyncGenerator, Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,29 +12,20 @@ from hdsp_agent.files.workspace import Workspace
 from hdsp_agent.hosts.server.audit import Audit
 from hdsp_agent.hosts.server.conversations import NotebookConversations
 from hdsp_agent.hosts.server.host import ServerHost, relative
-from hdsp_agent.hosts.server.mentions import mentions
-from hdsp_agent.hosts.server.setup import ModelSetup
-from hdsp_agent.hosts.server.streaming import stream_events
 from hdsp_agent.hosts.server.tabs import Tabs
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Command, RunRequest
 from hdsp_agent.protocol.link import Open, Opened
-from hdsp_agent.protocol.requests import EditRequest, EditResult
-from hdsp_agent.protocol.status import RunResult
-from hdsp_agent.protocol.tabs import LATER, Click, Mention
-from hdsp_agent.runs import archive
 from hdsp_agent.runs.hosted import HostedRun
 from hdsp_agent.runs.links import Links
 from hdsp_agent.runs.manager import Origin, RunManager
 from hdsp_agent.runs.notebook import in_memory
-from hdsp_agent.runs.summaries import all_summaries
-from hdsp_agent.state.result import plan_markdown
 
 MAX_BUSY_RUNS = 64
 _EVENTS = "https://events.jupyter.org/jupyter_server"
 
 
-def _was_left_by_its_magic(hosted: HostedRun) -> bool:
+def _is_abandoned(hosted: HostedRun) -> bool:
     """No tab shows it and no magic waits on it, so only the next magic can clear it away.
 
     Any cell can pose as a magic, so a run that a person can answer is never ended this way.
@@ -56,7 +46,6 @@ class Service:
         self.manager = RunManager(self.host, self._watch)
         self.links = Links(self.manager)
         self._conversations = NotebookConversations(self.manager, self.host)
-        self.setup = ModelSetup(self.host)
         self._starting = asyncio.Lock()
         self._watched_kernels: set[str] = set()
         serverapp.event_logger.add_listener(
@@ -79,18 +68,12 @@ class Service:
         await hosted.refresh()
         return hosted
 
-    async def results(self) -> list[RunResult]:
-        for hosted in [hosted for hosted in self.manager.runs.values() if hosted.runner.busy]:
-            await hosted.run.log.flush()
-        summaries, _ = await asyncio.to_thread(all_summaries)
-        return [each.result for each in summaries if Path(each.root).is_relative_to(self.host.root)]
-
     async def start_run(self, request: RunRequest, user: str) -> str:
-        path = await self._notebook_path(request.notebook)
+        path = await self.notebook_path(request.notebook)
         cwd = await asyncio.to_thread(self.host.kernel_folder, path)
         origin = Origin(cwd, self.host.root / path, remote=self.host.has_gateway)
         async with self._starting:
-            await self._require_room(path)
+            await self._require_idle_kernel(path)
             await self.host.ensure_notebook(path)
             hosted = await self.manager.create(request.model_copy(update={"notebook": path}), origin)
         self._audit.started(hosted, user)
@@ -100,50 +83,6 @@ class Service:
     async def command(self, hosted: HostedRun, command: Command, user: str) -> None:
         self._audit.commanded(hosted, command, user)
         await hosted.submit(command)
-
-    async def events(self, run_id: str, last_event_id: str) -> AsyncGenerator[str]:
-        if not last_event_id.isdecimal() or len(last_event_id) > 12:
-            raise AgentError("bad_request", "Last-Event-ID must be the id of an event, which is a number.")
-        return stream_events(await self.find(run_id), int(last_event_id))
-
-    async def edit(self, request: EditRequest) -> EditResult:
-        def work() -> EditResult:
-            workspace = self._workspace()
-            pending = workspace.prepare_edit(request.path, request.edits)
-            applies = pending.changed and not request.dry_run
-            if applies:
-                workspace.commit(pending)
-            return EditResult(path=pending.path, diff=pending.diff, changed=pending.changed, applied=applies)
-
-        return await asyncio.to_thread(work)
-
-    async def plan_markdown(self, run_id: str) -> str:
-        return plan_markdown((await self.find(run_id)).state)
-
-    async def transcript(self, run_id: str) -> str:
-        await (await self.find(run_id)).run.log.flush()
-        return await asyncio.to_thread(archive.transcript, run_id)
-
-    async def mentions(self, notebook: str) -> list[Mention]:
-        return await mentions(self.host, await self._notebook_path(notebook))
-
-    async def reset(self, notebook: str) -> None:
-        path = await self._notebook_path(notebook)
-        await self.manager.reset(self.host.root / path)
-        await self.tabs.send_conversation(path)
-
-    async def click(self, click: Click, user: str) -> None:
-        run_id, offer_id = click.target
-        hosted = await self.find(run_id)
-        if offer_id == LATER and not hosted.view().busy:
-            await hosted.runner.rested()
-            for link in self.links.of_run(run_id):
-                link.detach()
-        elif offer := hosted.view().offer(offer_id):
-            words = {"text": click.text} if offer.asks else {}
-            await self.command(hosted, offer.command.model_copy(update=words), user)
-        else:
-            raise AgentError("stale", "That click came too late: the run has moved on.")
 
     async def open_link(self, opening: Open) -> Opened:
         kernels, kernel_id = self._app.kernel_manager, opening.kernel_id
@@ -157,8 +96,8 @@ class Service:
             opening.request.notebook = path
         if kernel_id not in self._watched_kernels:
             self._watched_kernels.add(kernel_id)
-            for fate in ("restart", "dead"):
-                kernels.add_restart_callback(kernel_id, lambda: self.links.drop(kernel_id), fate)
+            for event in ("restart", "dead"):
+                kernels.add_restart_callback(kernel_id, lambda: self.links.drop(kernel_id), event)
 
         async def interrupt() -> None:
             await ensure_async(kernels.interrupt_kernel(kernel_id))
@@ -173,31 +112,29 @@ class Service:
 
         async with self._starting:
             if opening.purpose != "recall":
-                await self._require_room(path, is_abandoned=_was_left_by_its_magic)
+                await self._require_idle_kernel(path, for_magic=True)
             opened = await self.links.open(opening, self.host.root / path, interrupt, prepare)
         if opening.purpose == "reset":
             await self.tabs.send_conversation(path)
-        # With a tab, the user's word comes over their own login, and the kernel gets no say.
+        # With a tab, commands come over the user's own login, so the kernel gets no token.
         return opened.model_copy(update={"has_tab": True, "token": ""}) if shown else opened
 
     def _watch(self, hosted: HostedRun) -> None:
         self.tabs.watch(hosted)
         self._audit.watch(hosted)
 
-    def _workspace(self) -> Workspace:
+    def workspace(self) -> Workspace:
         return Workspace(self.host.root, allow_hidden=self.host.allow_hidden)
 
-    async def _notebook_path(self, notebook: str) -> str:
+    async def notebook_path(self, notebook: str) -> str:
         path = posixpath.normpath(notebook)
         if not path.endswith(".ipynb"):
             raise AgentError("bad_request", "`notebook` must be the path of an .ipynb file.")
         if not self.tabs.showing(path):
-            await asyncio.to_thread(lambda: self._workspace().resolve(path))
+            await asyncio.to_thread(lambda: self.workspace().resolve(path))
         return relative(self.host.root / path, self.host.root)
 
-    async def _require_room(
-        self, path: str, is_abandoned: Callable[[HostedRun], bool] = lambda _: False
-    ) -> None:
+    async def _require_idle_kernel(self, path: str, *, for_magic: bool = False) -> None:
         if sum(hosted.runner.busy for hosted in self.manager.runs.values()) >= MAX_BUSY_RUNS:
             raise AgentError(
                 "too_many_runs", f"{MAX_BUSY_RUNS} runs are at work already.", "Wait for one to end."
@@ -207,7 +144,8 @@ class Service:
         for each in {path, *sharing}:
             for hosted in await self._conversations.of(each):
                 await hosted.refresh()
-                if (hosted.state.end is None and not is_abandoned(hosted)) or hosted.run.is_reviewing:
+                is_ignored = for_magic and _is_abandoned(hosted)
+                if (hosted.state.end is None and not is_ignored) or hosted.run.is_reviewing:
                     run_id = hosted.state.id
                     hint = f"Answer or stop it first: in the sidebar, or with `hdsp-agent resume {run_id}`."
                     raise AgentError("busy", f"Run {run_id} is still open on this notebook's kernel.", hint)

@@ -3,14 +3,12 @@
 import contextlib
 from typing import TYPE_CHECKING, Any
 
-from jupyter_core.utils import ensure_async
 from jupyter_server.auth.decorator import ws_authenticated
 from jupyter_server.base.handlers import JupyterHandler
 from jupyter_server.base.websocket import WebSocketMixin
-from tornado import web
 from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
-from hdsp_agent.hosts.server.base import RESOURCE
+from hdsp_agent.hosts.server.handlers import RESOURCE, WRITE_CONTENTS, require
 
 if TYPE_CHECKING:
     from hdsp_agent.hosts.server.tabs import Tab, Tabs
@@ -29,12 +27,8 @@ class TabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
 
     @ws_authenticated
     async def get(self, *args: Any, **kwargs: Any) -> None:
-        # A tab speaks for its notebooks, so it needs the right to write them.
-        for resource in (RESOURCE, "contents"):
-            if not await ensure_async(
-                self.authorizer.is_authorized(self, self.current_user, "write", resource)
-            ):
-                raise web.HTTPError(403)
+        # A tab reports its notebooks' content, so it needs the right to write them.
+        await require(self, ("write", RESOURCE), WRITE_CONTENTS)
         self._tabs = (await self.settings["hdsp_agent_app"].service()).tabs
         await super().get(*args, **kwargs)
 
@@ -53,5 +47,5 @@ class TabSocket(WebSocketMixin, WebSocketHandler, JupyterHandler):
 
     def _send(self, text: str) -> None:
         with contextlib.suppress(WebSocketClosedError):
-            # Nobody waits for a slow page. A failed write shows as a closed socket.
+            # Not awaited, so a slow page blocks nothing. A failed write shows as a closed socket.
             self.write_message(text).add_done_callback(lambda sent: sent.cancelled() or sent.exception())

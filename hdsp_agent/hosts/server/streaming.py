@@ -1,4 +1,4 @@
-"""A run's log as server-sent events. Each listener reads the file at its own pace, holding nobody up."""
+"""A run's log as server-sent events. Each listener reads the file at its own pace, and blocks no other."""
 
 import asyncio
 import contextlib
@@ -9,7 +9,7 @@ from hdsp_agent.runs.log import Reader
 
 BATCH = 200
 KEEP_ALIVE_SECONDS = 15
-GATHER_SECONDS = 0.05
+BATCH_SECONDS = 0.05
 
 
 def _read(reader: Reader, after: int) -> tuple[int, str]:
@@ -22,28 +22,28 @@ def _read(reader: Reader, after: int) -> tuple[int, str]:
 
 async def stream_events(hosted: HostedRun, after: int) -> AsyncGenerator[str]:
     """Ends once the run has ended and all of it has been sent."""
-    reader, news, read_through = Reader(hosted.state.id), asyncio.Event(), 0
+    reader, changed, read_through = Reader(hosted.state.id), asyncio.Event(), 0
 
     def wake(_: object) -> None:
-        news.set()
+        changed.set()
 
     hosted.run.watchers.append(wake)
     try:
         yield ": open\n\n"
         while True:
-            news.clear()
+            changed.clear()
             latest, text = await asyncio.to_thread(_read, reader, after)
             read_through = latest or read_through
             if text:
                 yield text
             if read_through < hosted.state.seq:
-                await asyncio.sleep(0 if latest else GATHER_SECONDS)  # still on its way to the disk
+                await asyncio.sleep(0 if latest else BATCH_SECONDS)  # still on its way to the disk
             elif hosted.state.end and not hosted.runner.busy:
                 return
             else:
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(news.wait(), KEEP_ALIVE_SECONDS)
-                    await asyncio.sleep(GATHER_SECONDS)
+                    await asyncio.wait_for(changed.wait(), KEEP_ALIVE_SECONDS)
+                    await asyncio.sleep(BATCH_SECONDS)
                     continue
                 await hosted.refresh()
                 yield ": still here\n\n"

@@ -90,13 +90,13 @@ class Tabs:
             if (read := tab.reads.get(message.request)) and not read.done():
                 read.set_result(message.cells)
         elif isinstance(message, Hello):
-            await self._greet(tab, message)
+            await self._on_hello(tab, message)
         else:
-            await self._settle(message)
-            self._catch_up_shared([message.path])
+            await self._on_saved(message)
+            self._resend_to_shared([message.path])
             if tab in self._writers(message.path) and not tab.notebooks[message.path].collaborative:
                 # It may have been reloaded from disk, and later steps need the cells of earlier ones.
-                self._catch_up(tab, message.path, only_open=True)
+                self._send_unsaved(tab, message.path, only_open=True)
         return None
 
     async def read(self, path: str, whole: str | None) -> list[Cell] | None:
@@ -114,17 +114,19 @@ class Tabs:
         return None
 
     def watch(self, hosted: HostedRun) -> None:
-        def on_news(news: Event | CellChange | None) -> None:
-            if isinstance(news, CellChanged | CellChange) and hosted.writes_notebook:
-                seq, change = (news.seq, news.change) if isinstance(news, CellChanged) else (None, news)
+        def on_update(update: Event | CellChange | None) -> None:
+            if isinstance(update, CellChanged | CellChange) and hosted.writes_notebook:
+                seq, change = (
+                    (update.seq, update.change) if isinstance(update, CellChanged) else (None, update)
+                )
                 path = self._path_of(hosted)
                 for tab in self._writers(path):
                     tab.send(ApplyChange(path=path, run_id=hosted.state.id, seq=seq, change=change))
             if hosted.state.id not in self._due:
                 self._due.add(hosted.state.id)
-                asyncio.get_running_loop().call_later(FRAME_SECONDS, self._draw, hosted)
+                asyncio.get_running_loop().call_later(FRAME_SECONDS, self._send_view, hosted)
 
-        hosted.run.watchers.append(on_news)
+        hosted.run.watchers.append(on_update)
 
     async def send_conversation(self, path: str) -> None:
         runs = await self._conversation(path)
@@ -140,7 +142,7 @@ class Tabs:
     def _meter(self, path: str) -> str:
         return meter(sum((hosted.state.budget.usage for hosted in self._runs[path].values()), Usage()))
 
-    def _draw(self, hosted: HostedRun) -> None:
+    def _send_view(self, hosted: HostedRun) -> None:
         self._due.discard(hosted.state.id)
         path = self._path_of(hosted)
         if hosted.is_forgotten or not self.showing(path):
@@ -154,29 +156,29 @@ class Tabs:
         views = [hosted.view() for hosted in runs]
         tab.send(Conversation(path=path, runs=views, meter=self._meter(path), problem=self._unreadable(path)))
 
-    async def _greet(self, tab: Tab, hello: Hello) -> None:
+    async def _on_hello(self, tab: Tab, hello: Hello) -> None:
         listed = {notebook.path: notebook for notebook in hello.notebooks}
         opened = {path: await self._conversation(path) for path in listed if path not in tab.notebooks}
-        # No await from here on, so that no live change can overtake the catch-up.
+        # No await from here on, so that no live change is sent before the unsaved ones.
         closed, tab.notebooks = tab.notebooks.keys() - listed.keys(), listed
         for path, runs in opened.items():
             self._send_conversation(tab, path, runs)
             if tab in self._writers(path):
-                self._catch_up(tab, path)
+                self._send_unsaved(tab, path)
         self._on_closed(closed)
 
     def _on_closed(self, paths: Iterable[str]) -> None:
         self._runs = {path: runs for path, runs in self._runs.items() if self.showing(path)}
-        self._catch_up_shared(paths)
+        self._resend_to_shared(paths)
 
-    def _catch_up_shared(self, paths: Iterable[str]) -> None:
+    def _resend_to_shared(self, paths: Iterable[str]) -> None:
         """A shared document can miss a change: the tab that wrote for it left, or it was rolled back."""
         for path in paths:
             for tab in self._writers(path):
                 if tab.notebooks[path].collaborative:
-                    self._catch_up(tab, path)
+                    self._send_unsaved(tab, path)
 
-    def _catch_up(self, tab: Tab, path: str, *, only_open: bool = False) -> None:
+    def _send_unsaved(self, tab: Tab, path: str, *, only_open: bool = False) -> None:
         for hosted in self._runs.get(path, {}).values():
             if only_open and hosted.state.end:
                 continue
@@ -185,7 +187,7 @@ class Tabs:
                 shown = change.model_copy(update={"running": change.running and hosted.runner.busy})
                 tab.send(ApplyChange(path=path, run_id=hosted.state.id, seq=seq, change=shown))
 
-    async def _settle(self, saved: Saved) -> None:
+    async def _on_saved(self, saved: Saved) -> None:
         for hosted in await self._conversation(saved.path):
             through, unsaved = saved.applied.get(hosted.state.id, 0), hosted.state.unsaved
             if unsaved and unsaved[0][0] <= through:

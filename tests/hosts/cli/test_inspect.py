@@ -1,5 +1,8 @@
 """The commands that need no run: help, `inspect`, `export` and `doctor`."""
 
+import subprocess
+import sys
+
 import nbformat
 import pandas as pd
 import pytest
@@ -62,3 +65,12 @@ def test_doctor_tries_the_kernel_and_the_model_and_names_what_is_wrong(model, fo
     broken = hdsp("doctor")
     assert broken.status == 2
     assert "✗ Settings: Bad setting max_cost" in broken.out
+
+
+def test_help_imports_no_library():
+    command = [sys.executable, "-X", "importtime", "-m", "hdsp_agent", "--help"]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip().split(".")[0] for line in shown.stderr.splitlines()}
+    assert "usage: hdsp-agent" in shown.stdout
+    assert "argparse" in imported
+    assert imported.isdisjoint({"pydantic", "rich", "traitlets", "jupyter_core", "asyncio"})

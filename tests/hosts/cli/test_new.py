@@ -87,4 +87,4 @@ def test_invented_data_must_be_declared_and_skipped_tests_do_not_pass(model, fol
 def test_a_project_is_refused_on_a_remote_kernel(model, folder):
     manager = RunManager(LocalHost(folder, {}, headless=True))
     with pytest.raises(AgentError, match="local kernel"):
-        manager.vet(RunRequest(prompt="A shop", playbook="project"), Origin(folder, remote=True))
+        manager.validate(RunRequest(prompt="A shop", playbook="project"), Origin(folder, remote=True))

@@ -9,7 +9,7 @@ import pytest
 from jupyter_server.auth import Authorizer
 from tornado.httpclient import HTTPClientError
 
-from hdsp_agent.hosts.server.base import MAX_BODY
+from hdsp_agent.hosts.server.handlers import MAX_BODY
 from hdsp_agent.hosts.server.routes import PREFIX
 from hdsp_agent.protocol.plan import MAX_STEPS
 from tests.hosts.server.client import API, Client

@@ -73,11 +73,11 @@ async def _kernel() -> str:
 
 
 def _model() -> str:
-    def tell(progress: Progress) -> None:
+    def show(progress: Progress) -> None:
         if progress.kind == "status":
             print(f"  {progress.text}", file=sys.stderr)
 
-    return f"{asyncio.run(test_connection(_settings(), tell))} answers"
+    return f"{asyncio.run(test_connection(_settings(), show))} answers"
 
 
 def doctor(arguments: Namespace) -> int:

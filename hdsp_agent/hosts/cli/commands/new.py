@@ -5,7 +5,7 @@ import re
 from argparse import Namespace
 from pathlib import Path
 
-from hdsp_agent.hosts.cli.commands.run import exit_status, flags_of, start
+from hdsp_agent.hosts.cli.commands.run import exit_status, start
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.runs.manager import Origin
 from hdsp_agent.runs.requests import request_from
@@ -13,8 +13,8 @@ from hdsp_agent.runs.requests import request_from
 _NAME = re.compile(r"\w[\w.-]{0,79}")
 
 
-def _claim(folder: Path) -> bool:
-    """Whether the folder had to be made. One that holds only data is welcome: that data is real."""
+def _prepare_folder(folder: Path) -> bool:
+    """Whether the folder had to be made. One that exists may hold data, but no project."""
     try:
         if not folder.is_dir():
             folder.mkdir()
@@ -40,15 +40,12 @@ def new(arguments: Namespace) -> int:
         mode="plan",
         notebook=f"{name}.ipynb",
         playbook="project",
-        model=arguments.model,
-        max_iterations=arguments.max_iterations,
     )
     folder = Path(name).resolve()
-    is_ours = _claim(folder)
+    was_created = _prepare_folder(folder)
     try:
-        origin = Origin(folder, approve=arguments.yes, flags=flags_of(arguments))
-        return exit_status(start(arguments, request, origin))
+        return exit_status(start(arguments, request, Origin(folder, approve=arguments.yes)))
     finally:
-        if is_ours:
+        if was_created:
             with contextlib.suppress(OSError):  # it is empty only if the settings were refused
                 folder.rmdir()

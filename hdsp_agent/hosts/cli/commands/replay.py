@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from hdsp_agent.hosts.cli.commands.run import exit_status, flags_of, start
+from hdsp_agent.hosts.cli.commands.run import exit_status, start
 from hdsp_agent.plans import plan_from_markdown, plan_to_markdown
 from hdsp_agent.protocol.text import one_line
 from hdsp_agent.runs.log import RUN_ID
@@ -24,14 +24,11 @@ def replay(arguments: Namespace) -> int:
         prompt=f"Replay {source}: {one_line(found.plan.goal, 1000)}",
         mode="plan",
         notebook=arguments.notebook or "",
-        model=arguments.model,
-        max_iterations=arguments.max_iterations,
         plan_markdown=plan_to_markdown(with_parameters(found.plan, parameters)),
     )
     origin = Origin(
         cwd,
         approve=True,
-        flags=flags_of(arguments),
         replay=True,
         heal=arguments.heal,
         may_overwrite=found.may_overwrite,

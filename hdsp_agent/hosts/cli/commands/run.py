@@ -5,12 +5,13 @@ import contextlib
 import signal
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hdsp_agent.agent.runner.decisions import blockers
 from hdsp_agent.hosts.cli.commands.resume import Resumer
-from hdsp_agent.hosts.cli.headless import create, hosting, see_through
+from hdsp_agent.hosts.cli.headless import create, hosting, run_until_idle
 from hdsp_agent.hosts.cli.terminal import Terminal, has_terminal
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Command, RunRequest
@@ -33,7 +34,7 @@ def flags_of(arguments: Namespace) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _how_to_go_on(state: RunState) -> str:
+def _resume_hint(state: RunState) -> str:
     resume = f"hdsp-agent resume {state.id}"
     if state.pause:
         return f"To go on: {resume} --choose CHOICE, where CHOICE is one of {', '.join(state.pause.choices)}"
@@ -52,14 +53,14 @@ def _stop_on_sigterm() -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
 
 
-async def attend(arguments: Namespace, opener: Opener, root: Path, *, resuming: bool = False) -> RunResult:
+async def _drive(arguments: Namespace, opener: Opener, root: Path, *, resuming: bool = False) -> RunResult:
     async with hosting(root, headless=not has_terminal()) as manager:
         hosted = await opener(manager)
         state, terminal = hosted.state, Terminal(hosted)
         resumer = Resumer(state, arguments) if resuming else None
 
-        async def person(_: HostedRun) -> Command | None:
-            if resumer and (command := resumer.next_word()):
+        async def respond(_: HostedRun) -> Command | None:
+            if resumer and (command := resumer.next_command()):
                 return command
             return await terminal.ask() if has_terminal() else None
 
@@ -67,11 +68,11 @@ async def attend(arguments: Namespace, opener: Opener, root: Path, *, resuming: 
             _stop_on_sigterm()
             if resumer:
                 terminal.recap()
-                await _take_up(hosted, arguments, resumer)
+                await _resume(hosted, arguments, resumer)
             else:
                 terminal.say(f"Run {state.id}", "dim")
                 await hosted.start()
-            await see_through(hosted, person)
+            await run_until_idle(hosted, respond)
             if getattr(arguments, "reproduce", False) and state.end and state.end.status == "completed":
                 await hosted.submit(Command(action="reproduce"))
                 await hosted.runner.rested()
@@ -79,19 +80,19 @@ async def attend(arguments: Namespace, opener: Opener, root: Path, *, resuming: 
             with contextlib.suppress(AgentError):
                 await hosted.submit(Command(action="stop"))
         finally:
-            terminal.rest()
+            terminal.stop_spinner()
         _report(hosted, terminal, as_json=getattr(arguments, "json", False))
         return result_of(state)
 
 
-async def _take_up(hosted: HostedRun, arguments: Namespace, resumer: Resumer) -> None:
+async def _resume(hosted: HostedRun, arguments: Namespace, resumer: Resumer) -> None:
     state = hosted.state
     hosted.flags, hosted.runner.approves_plans = flags_of(arguments), arguments.yes or state.start.approve
     if state.end:
         # Its last cells may still have to reach the notebook. If they cannot, it can still be looked at.
         with contextlib.suppress(AgentError):
             await hosted.resume()
-    elif command := resumer.first_word():
+    elif command := resumer.first_command():
         await hosted.submit(command)
     else:
         await hosted.resume()
@@ -100,7 +101,7 @@ async def _take_up(hosted: HostedRun, arguments: Namespace, resumer: Resumer) ->
 def _report(hosted: HostedRun, terminal: Terminal, *, as_json: bool) -> None:
     state, view, result = hosted.state, hosted.view(), result_of(hosted.state)
     if state.end is None:
-        terminal.show_what_waits()
+        terminal.show_pending()
     if as_json:
         print(result.model_dump_json())
         if result.status == "failed" and state.end:
@@ -111,11 +112,14 @@ def _report(hosted: HostedRun, terminal: Terminal, *, as_json: bool) -> None:
         " · ".join(filter(None, [f"Run {state.id}: {result.status}", state.notebook, view.meter])), "dim"
     )
     if state.end is None:
-        terminal.say(_how_to_go_on(state))
+        terminal.say(_resume_hint(state))
 
 
 def start(arguments: Namespace, request: RunRequest, origin: Origin) -> RunResult:
-    return asyncio.run(attend(arguments, lambda manager: create(manager, request, origin), origin.cwd))
+    flags = flags_of(arguments)
+    request = request_from(**dict(request) | {name: flags.get(name) for name in request.settings})
+    origin = replace(origin, flags=flags)
+    return asyncio.run(_drive(arguments, lambda manager: create(manager, request, origin), origin.cwd))
 
 
 def exit_status(result: RunResult) -> int:
@@ -127,19 +131,16 @@ def run(arguments: Namespace) -> int:
         prompt=arguments.text,
         mode=arguments.mode,
         notebook=arguments.notebook or "",
-        model=arguments.model,
-        max_iterations=arguments.max_iterations,
         playbook=arguments.playbook,
         deep=arguments.deep,
         plan_markdown=read_plan(arguments.load) if arguments.load else None,
     )
-    origin = Origin(Path.cwd().resolve(), approve=arguments.yes, flags=flags_of(arguments))
-    return exit_status(start(arguments, request, origin))
+    return exit_status(start(arguments, request, Origin(Path.cwd().resolve(), approve=arguments.yes)))
 
 
 def resume(arguments: Namespace) -> int:
-    attending = attend(arguments, lambda manager: manager.get(arguments.run_id), Path.cwd(), resuming=True)
-    return exit_status(asyncio.run(attending))
+    work = _drive(arguments, lambda manager: manager.get(arguments.run_id), Path.cwd(), resuming=True)
+    return exit_status(asyncio.run(work))
 
 
 def undo(arguments: Namespace) -> int:

@@ -17,7 +17,7 @@ from hdsp_agent.protocol.view import RunView
 from hdsp_agent.runs.plain import ask_person, pause_text, plan_text
 
 
-class Follower:
+class Poller:
     def __init__(
         self, shell: Any, channel: Channel, opened: Opened, draw: Callable[[RunView], None], *, headless: bool
     ) -> None:
@@ -29,7 +29,7 @@ class Follower:
         self._last = Polled()
 
     def block(self) -> RunView:
-        """Return when the run has ended, or waits for someone who is elsewhere."""
+        """Return when the run has ended, or waits for a person who cannot answer here."""
         try:
             self._serve()
         except KeyboardInterrupt:
@@ -41,14 +41,14 @@ class Follower:
         return self.view
 
     def watch(self) -> None:
-        """Keep the widget true after the magic has returned, until this kernel's next magic takes over."""
+        """Keep updating the widget after the magic has returned, until this kernel runs another."""
 
-        def keep_up() -> None:
+        def poll_forever() -> None:
             with contextlib.suppress(AgentError):
                 while True:
                     self._poll()
 
-        threading.Thread(target=keep_up, name="hdsp-agent-widget", daemon=True).start()
+        threading.Thread(target=poll_forever, name="hdsp-agent-widget", daemon=True).start()
 
     def _poll(self) -> Polled:
         known = Poll(revision=self.view.revision, resting=self._last.resting, released=self._last.released)
@@ -66,7 +66,7 @@ class Follower:
             if polled.problem:
                 print(polled.problem)
             if polled.job:
-                self._do(polled.job)
+                self._run_job(polled.job)
             elif polled.resting and self._headless:
                 return
             elif polled.resting and not self._has_tab:
@@ -89,7 +89,7 @@ class Follower:
             while not self._poll().released:
                 continue
 
-    def _do(self, job: Job) -> None:
+    def _run_job(self, job: Job) -> None:
         if job.kind == "evaluate":
             try:
                 self._report = JobReport(job=job.id, value=evaluate_nested(self._shell, job.code))
@@ -97,11 +97,11 @@ class Follower:
                 self._report = JobReport(job=job.id, problem=error.problem)
             return
 
-        def pass_on(outputs: list[Output]) -> None:
+        def forward(outputs: list[Output]) -> None:
             with contextlib.suppress(AgentError):
                 self._channel.call(f"{self._link}/report", JobReport(job=job.id, outputs=outputs))
 
-        execution = run_nested(self._shell, job.code, pass_on if self._has_tab else lambda _: None)
+        execution = run_nested(self._shell, job.code, forward if self._has_tab else lambda _: None)
         self._report = JobReport(job=job.id, execution=execution)
         if not self._has_tab:
             _show_inline(job.code, execution)
