@@ -1,4 +1,4 @@
-"""Apply a batch of edits, each by the strictest rung of the ladder that finds it."""
+"""Apply a batch of edits, each by the strictest kind of match that finds it: exact, normalized, similar."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,10 +10,10 @@ from hdsp_agent.editing.elision import check_rewrite
 from hdsp_agent.editing.exact import replace_exactly
 from hdsp_agent.editing.formats import BOM, parse_edits
 from hdsp_agent.editing.gutter import without_line_numbers
-from hdsp_agent.editing.lines import Document, Splice, overlap, substance, substances
-from hdsp_agent.editing.loose import Match, closest, same_indentation, same_substance
+from hdsp_agent.editing.lines import SourceText, Splice, nonblank_keys, normalize, overlap
+from hdsp_agent.editing.loose import Match, closest, loose_matches, same_indentation
 from hdsp_agent.editing.merge import merge
-from hdsp_agent.editing.siblings import quotes_a_sibling
+from hdsp_agent.editing.near_duplicates import quotes_other_code
 
 Edits = str | Sequence[Edit | Mapping[str, object]]
 
@@ -66,52 +66,52 @@ def _apply(text: str, hunk: Hunk) -> tuple[str, list[Splice]]:
     if not text:
         raise EditError("edit_mismatch", "The text is empty.", "To fill it, leave the search text empty.")
     check_rewrite(hunk.search, hunk.replace)
-    document = Document(text)
+    document = SourceText(text)
     splices = replace_exactly(document, hunk) or _replace_inexactly(document, hunk)
     return document.spliced(splices, hunk.final_newline), splices
 
 
-def _replace_inexactly(document: Document, hunk: Hunk) -> list[Splice]:
-    if not substance(hunk.search):
+def _replace_inexactly(document: SourceText, hunk: Hunk) -> list[Splice]:
+    if not normalize(hunk.search):
         raise refusals.not_found(document, None)
     unnumbered = without_line_numbers(hunk)
-    readings = [
-        (reading, closest(document, reading.quoted, matches))
-        for reading in [hunk, *unnumbered]
-        if (matches := same_substance(document, reading.quoted))
+    variants = [
+        (variant, closest(document, variant.quoted, matches))
+        for variant in [hunk, *unnumbered]
+        if (matches := loose_matches(document, variant.quoted))
     ]
-    if not readings:
+    if not variants:
         return [_replace_similar(document, unnumbered[0] if unnumbered else hunk)]
-    hunk, matches = max(readings, key=lambda found: same_indentation(document, found[0].quoted, found[1][0]))
-    repeats = _repeats(document, hunk)
+    hunk, matches = max(variants, key=lambda found: same_indentation(document, found[0].quoted, found[1][0]))
+    applied = _applied_spans(document, hunk)
     splices: list[Splice] = []
     for option in choose(document, hunk, [match.span for match in matches]):
         span = matches[option].span
-        if any(done.start <= span.start and span.stop <= done.stop for done in repeats):
+        if any(done.start <= span.start and span.stop <= done.stop for done in applied):
             raise refusals.already_there(span.start)
         if not splices or span.start >= splices[-1].stop:
             splices.append(merge(document, matches[option], hunk.quoted, hunk.replacement))
     return splices
 
 
-def _repeats(document: Document, hunk: Hunk) -> list[range]:
-    """Where the replacement is already, if it brings any words of its own."""
-    added = set(substances(hunk.replacement)) - set(substances(hunk.quoted))
+def _applied_spans(document: SourceText, hunk: Hunk) -> list[range]:
+    """Where the replacement is already present, if it adds any words."""
+    added = set(nonblank_keys(hunk.replacement)) - set(nonblank_keys(hunk.quoted))
     if not any(character.isalnum() for line in added for character in line):
         return []
-    return [match.span for match in same_substance(document, hunk.replacement)]
+    return [match.span for match in loose_matches(document, hunk.replacement)]
 
 
-def _replace_similar(document: Document, hunk: Hunk) -> Splice:
-    ranked = similar.resemblances(document, hunk.quoted, hunk.line)
+def _replace_similar(document: SourceText, hunk: Hunk) -> Splice:
+    ranked = similar.rank_matches(document, hunk.quoted, hunk.line)
     nearest = ranked[0].match if ranked else None
     _refuse_if_done(document, hunk, nearest)
-    matches = similar.contenders(document, hunk.quoted, ranked)
+    matches = similar.best_matches(document, hunk.quoted, ranked)
     if not matches or hunk.all:
         raise refusals.not_found(document, nearest.span if nearest else None)
     match = matches[choose(document, hunk, [match.span for match in matches], alike=True)[0]]
     splice = merge(document, match, hunk.quoted, hunk.replacement)
-    if quotes_a_sibling(document, hunk.quoted, match):
+    if quotes_other_code(document, hunk.quoted, match):
         raise refusals.not_found(document, match.span)
     if (
         hunk.search != hunk.replace
@@ -121,18 +121,18 @@ def _replace_similar(document: Document, hunk: Hunk) -> Splice:
     return splice
 
 
-def _refuse_if_done(document: Document, hunk: Hunk, nearest: Match | None) -> None:
-    """The search text is gone. Is that because the replacement has taken its place?"""
-    done = _repeats(document, hunk)
+def _refuse_if_done(document: SourceText, hunk: Hunk, nearest: Match | None) -> None:
+    """The search text was not found. Raise if that is because the edit has already been applied."""
+    done = _applied_spans(document, hunk)
     if nearest:
         unplaced = [line for line, place in zip(hunk.quoted, nearest.places, strict=True) if place is None]
-        # What a deletion leaves was there before it too, so the deleted lines must be gone as well.
+        # The lines that a deletion keeps were there before it too, so the deleted lines must be gone as well.
         if (
             set()
-            < set(substances(hunk.quoted)) - set(substances(hunk.replacement))
-            <= set(substances(unplaced))
+            < set(nonblank_keys(hunk.quoted)) - set(nonblank_keys(hunk.replacement))
+            <= set(nonblank_keys(unplaced))
         ):
-            done = [match.span for match in same_substance(document, hunk.replacement)]
+            done = [match.span for match in loose_matches(document, hunk.replacement)]
         if here := [span for span in done if overlap(span, nearest.span)]:
             raise refusals.already_there(here[0].start)
     fragment = hunk.replace.strip()

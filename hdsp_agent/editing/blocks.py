@@ -3,7 +3,7 @@
 import re
 
 from hdsp_agent.editing.edit import EditError, Hunk
-from hdsp_agent.editing.lines import Document, join_lines
+from hdsp_agent.editing.lines import SourceText, join_lines
 
 OPENING = re.compile(r"(<{5,9}) ?(?:SEARCH|ORIGINAL)>?\s*")
 CLOSING = re.compile(r">{5,9} ?(?:REPLACE|UPDATED)\s*")
@@ -36,10 +36,10 @@ def _parse_block(width: int, body: list[str], text: str) -> Hunk:
         raise _malformed("A block has no ======= line between its two halves.")
     divider = dividers[0]
     if len(dividers) > 1:
-        # The search half runs for as long as the text agrees with it.
-        known = Document(text).outline
+        # The search half is the longest prefix that occurs in the text.
+        known = SourceText(text).key_text
         for index in dividers[1:]:
-            if Document(join_lines(body[:index])).outline not in known:
+            if SourceText(join_lines(body[:index])).key_text not in known:
                 break
             divider = index
         extra = [index for index in dividers if index > divider]

@@ -4,20 +4,20 @@ import re
 
 from hdsp_agent.editing import refusals
 from hdsp_agent.editing.edit import EditError, Hunk
-from hdsp_agent.editing.lines import Document, indent_of, overlap, substance
+from hdsp_agent.editing.lines import SourceText, indent_of, normalize, overlap
 
-# A hint may be this far off, provided that no other match is anywhere near it.
+# A hint may be this far off, provided that no other match is near it.
 _HINT_SLACK = 3
 _HINT_CLEARANCE = 15
 
 
-def choose(document: Document, hunk: Hunk, spans: list[range], *, alike: bool = False) -> list[int]:
+def choose(document: SourceText, hunk: Hunk, spans: list[range], *, alike: bool = False) -> list[int]:
     """The positions in `spans` to edit: one, unless the hunk asks for all."""
     if hunk.all and not alike:
         return list(range(len(spans)))
     options = _under_anchors(document, hunk.anchors, spans)
-    if hunk.at_end and document.filled:
-        options = [option for option in options if spans[option].stop > document.filled[-1]] or options
+    if hunk.at_end and document.nonblank:
+        options = [option for option in options if spans[option].stop > document.nonblank[-1]] or options
     if len(options) == 1:
         return options
     if hunk.line is not None:
@@ -27,10 +27,10 @@ def choose(document: Document, hunk: Hunk, spans: list[range], *, alike: bool = 
     raise refusals.several_matches([spans[option].start for option in options], alike=alike)
 
 
-def _under_anchors(document: Document, anchors: tuple[str, ...], spans: list[range]) -> list[int]:
+def _under_anchors(document: SourceText, anchors: tuple[str, ...], spans: list[range]) -> list[int]:
     options = list(range(len(spans)))
     scopes = [range(len(document.lines))]
-    for anchor in map(substance, anchors):
+    for anchor in map(normalize, anchors):
         found = _anchor_lines(document, anchor, scopes)
         if not found:
             continue
@@ -48,18 +48,18 @@ def _under_anchors(document: Document, anchors: tuple[str, ...], spans: list[ran
     return options
 
 
-def _anchor_lines(document: Document, anchor: str, scopes: list[range]) -> list[int]:
+def _anchor_lines(document: SourceText, anchor: str, scopes: list[range]) -> list[int]:
     """The lines that are the anchor, or that start with it, as `def load(path):` does with `def load`."""
     pattern = re.compile(rf"{re.escape(anchor)}(?!\w)")
-    return sorted({index for scope in scopes for index in scope if pattern.match(document.substances[index])})
+    return sorted({index for scope in scopes for index in scope if pattern.match(document.normalized[index])})
 
 
-def _scope(document: Document, opener: int) -> range:
+def _scope(document: SourceText, opener: int) -> range:
     depth = len(indent_of(document.lines[opener]))
     stop = opener + 1
     for index in range(opener + 1, len(document.lines)):
-        if said := document.substances[index]:
-            if len(indent_of(document.lines[index])) <= depth and not said.startswith((")", "]", "{", "}")):
+        if key := document.normalized[index]:
+            if len(indent_of(document.lines[index])) <= depth and not key.startswith((")", "]", "{", "}")):
                 break
             stop = index + 1
     return range(opener, stop)

@@ -22,7 +22,7 @@ class Difference(NamedTuple):
 
 
 def common_items(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
-    """Pair the indexes of the items that stayed, in order."""
+    """Pair the indexes of the unchanged items, in order."""
     if len(old) * len(new) > MAX_PAIRS:
         return _common_items_in_halves(old, new)
     return [
@@ -50,7 +50,7 @@ def differences(old: Sequence[str], new: Sequence[str]) -> Iterator[Difference]:
         next_old, next_new = a + 1, b + 1
 
 
-def likeness(one: str, other: str) -> float:
+def similarity(one: str, other: str) -> float:
     """From 0 to 1, and 1 only for equal lines."""
     if one == other:
         return 1.0

@@ -1,4 +1,4 @@
-"""What callers ask for, what every format is parsed into, and how an edit is refused."""
+"""The types of an edit: as callers give it, as every format is parsed, and its error."""
 
 from dataclasses import dataclass
 

@@ -4,12 +4,12 @@ import re
 
 from hdsp_agent.editing.diff import differences
 from hdsp_agent.editing.edit import EditError
-from hdsp_agent.editing.lines import split_lines, substances
+from hdsp_agent.editing.lines import nonblank_keys, split_lines
 from hdsp_agent.protocol.text import count, one_line
 
 _LONGEST_NOTE = 200
-# A bare ellipsis is also real Python, so it takes a larger loss to be suspect.
-_LOSS_BEHIND_BARE_DOTS = 4
+# A bare ellipsis is also real Python, so it is refused only in place of several lines.
+_MIN_LINES_FOR_BARE_DOTS = 4
 
 _CODE = (
     r"(?:code|file|script|cell|notebook|module|class(?:es)?|functions?|methods?|implementations?|logic|body"
@@ -42,8 +42,8 @@ _COMMENT = re.compile(r"(?:^|\s)(?:#|//|/\*|\{/\*|<!--|--\s)|^(?:[%;*_(\[<]|\.\.
 
 
 def check_rewrite(before: str, after: str) -> None:
-    """Raise `EditError` if `after` drops lines of `before` behind a note such as "rest unchanged"."""
-    old, new = substances(split_lines(before)), substances(split_lines(after))
+    """Raise `EditError` if `after` drops lines of `before` and adds a note such as "rest unchanged"."""
+    old, new = nonblank_keys(split_lines(before)), nonblank_keys(split_lines(after))
     changes = list(differences(old, new))
     for removed, added in changes:
         for index in added:
@@ -51,7 +51,7 @@ def check_rewrite(before: str, after: str) -> None:
             if _is_note(new[index]):
                 elides = loss > 0 or len(new) <= len(old)
             else:
-                elides = loss >= _LOSS_BEHIND_BARE_DOTS and _is_bare_dots(new[index])
+                elides = loss >= _MIN_LINES_FOR_BARE_DOTS and _is_bare_dots(new[index])
             if elides:
                 lost = sum(len(change.old) for change in changes)
                 raise EditError(

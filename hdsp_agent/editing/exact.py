@@ -1,4 +1,4 @@
-"""The first rung: the search text is there character for character, line ends aside."""
+"""Exact matching: the search text is there character for character, apart from line ends."""
 
 import re
 from bisect import bisect_right
@@ -7,16 +7,16 @@ from hdsp_agent.editing import refusals
 from hdsp_agent.editing.choose import choose
 from hdsp_agent.editing.diff import differences
 from hdsp_agent.editing.edit import EditError, Hunk
-from hdsp_agent.editing.lines import Document, Splice, indent_of, split_lines
-from hdsp_agent.editing.loose import same_substance
+from hdsp_agent.editing.lines import SourceText, Splice, indent_of, split_lines
+from hdsp_agent.editing.loose import loose_matches
 
 _INSIDE_WORD = re.compile(r"(?<=\w)(?=\w)|(?<=\d)(?=\.\d)", re.ASCII)
 _INDENT = re.compile(r"[ \t]*")
 _OPENS_BLOCK = (":", "(", "[", "{", "\\")
 
 
-def replace_exactly(document: Document, hunk: Hunk) -> list[Splice]:
-    """Nothing is returned when there is no exact match, or when a line-wise reading is the better one."""
+def replace_exactly(document: SourceText, hunk: Hunk) -> list[Splice]:
+    """Nothing is returned when there is no exact match, or when matching whole lines is better."""
     flat, search = document.flat, hunk.search
     offsets = _candidates(document, hunk)
     if not offsets:
@@ -29,7 +29,7 @@ def replace_exactly(document: Document, hunk: Hunk) -> list[Splice]:
         start = document.starts[document.span(offset, 1).start]
         opens_line = _INDENT.fullmatch(flat, start, offset)
         if opens_line and offset > start and _lacks_indentation(flat[start:offset], hunk):
-            if same_substance(document, hunk.quoted):
+            if loose_matches(document, hunk.quoted):
                 return []
             if "\n" in hunk.replace:
                 raise _unclear_indentation()
@@ -43,14 +43,14 @@ def replace_exactly(document: Document, hunk: Hunk) -> list[Splice]:
     return _splices(document, changes, len(search))
 
 
-def _candidates(document: Document, hunk: Hunk) -> list[int]:
-    """Text that is shaped like lines means whole lines, where there are any."""
+def _candidates(document: SourceText, hunk: Hunk) -> list[int]:
+    """A search with a newline or an indent prefers matches of whole lines."""
     search = hunk.search
     offsets = _occurrences(document.flat, hunk)
     whole = [offset for offset in offsets if _covers_lines(document.flat, offset, search)]
     if hunk.whole_lines or (whole and ("\n" in search or indent_of(search)) and not hunk.all):
         return whole
-    if offsets and "\n" in search and not whole and (loose := same_substance(document, hunk.quoted)):
+    if offsets and "\n" in search and not whole and (loose := loose_matches(document, hunk.quoted)):
         if search.endswith("\n") and "\n" not in search.strip():
             return []
         # It fits the middle of some lines exactly, and other whole lines loosely.
@@ -98,7 +98,7 @@ def _is_repeat(flat: str, offset: int, hunk: Hunk) -> bool:
 
 
 def _ends_alike(flat: str, start: int, replace: str, offset: int, search: str) -> bool:
-    # Adding the line `import os` above `import os.path` is no repeat.
+    # Adding the line `import os` above `import os.path` is not a repeat.
     return _covers_lines(flat, start, replace) or not _covers_lines(flat, offset, search)
 
 
@@ -118,7 +118,7 @@ def _lacks_indentation(omitted: str, hunk: Hunk) -> bool:
         return not (second.startswith(omitted) and second != omitted)
     if second == omitted:
         return False
-    # A new definition after a blank line may be meant for the margin, or for this block.
+    # A new definition after a blank line may be meant for the top level, or for this block.
     if not re.search(r"\n\n(?:def |class |@|if __name__)", hunk.replace) and (
         not second or indent_of(lines[0])
     ):
@@ -136,7 +136,7 @@ def _unclear_indentation() -> EditError:
     )
 
 
-def _splices(document: Document, changes: list[tuple[int, str]], length: int) -> list[Splice]:
+def _splices(document: SourceText, changes: list[tuple[int, str]], length: int) -> list[Splice]:
     """Widen the changes to whole lines, joining those that share a line."""
     starts = document.starts
     splices = []
@@ -156,7 +156,7 @@ def _splices(document: Document, changes: list[tuple[int, str]], length: int) ->
     return splices
 
 
-def keeping_line_ends(document: Document, start: int, stop: int, new: list[str]) -> Splice:
+def keeping_line_ends(document: SourceText, start: int, stop: int, new: list[str]) -> Splice:
     origins: list[int] = []
     done = 0
     for removed, added in differences(document.lines[start:stop], new):

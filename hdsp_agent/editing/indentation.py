@@ -20,7 +20,7 @@ class Reindenter:
     tabs: bool | None = None
 
     def __call__(self, line: str) -> str | None:
-        """The line as the text would indent it, or None if it would fall left of the margin."""
+        """The line as the text would indent it, or None if its indent would be negative."""
         indent = indent_of(line)
         body = line[len(indent) :]
         if self.tabs is None:
@@ -42,8 +42,8 @@ UNCHANGED = Reindenter({})
 def fit_indentation(pairs: list[tuple[str, str]], written: list[str], nearby: list[str]) -> Reindenter | None:
     """Find the one rule that takes each quoted indent to its real one, or None if their nesting differs.
 
-    `written` is every line of the edit and `nearby` the text around it. Their habits settle what the
-    pairs leave open.
+    `written` is every line of the edit and `nearby` the text around it. Their usual indentation decides
+    between rules that fit equally.
     """
     if all(quoted == real for quoted, real in pairs):
         return UNCHANGED
@@ -63,7 +63,7 @@ def fit_indentation(pairs: list[tuple[str, str]], written: list[str], nearby: li
         if len(shifts) == 1 and (scale == 1 or shifts == {0} or written_step * scale == real_step):
             fits.append(Reindenter(dict(pairs), width, scale, shifts.pop(), tabs))
 
-    def merit(fit: Reindenter) -> tuple[bool, ...]:
+    def preference(fit: Reindenter) -> tuple[bool, ...]:
         rescaled = {written_step, real_step} == {2, 4} and written_step * fit.scale == real_step
         usual_tab = fit.tab_width == (written_step if tabs else real_step)
         plain = fit.scale == 1
@@ -75,14 +75,14 @@ def fit_indentation(pairs: list[tuple[str, str]], written: list[str], nearby: li
             not fit.shift,
         )
 
-    return max(fits, key=merit, default=None)
+    return max(fits, key=preference, default=None)
 
 
 def _step(lines: list[str]) -> int:
     """How many spaces a block is usually indented by; 0 if nothing shows it."""
-    filled = [line for line in lines if line.strip()]
+    nonblank = [line for line in lines if line.strip()]
     steps: Counter[int] = Counter()
-    for above, below in pairwise(filled):
+    for above, below in pairwise(nonblank):
         step = len(indent_of(below)) - len(indent_of(above))
         if step in _TAB_WIDTHS and "\t" not in indent_of(below):
             steps[step] += 5 if above.rstrip().endswith((":", "{")) else 1

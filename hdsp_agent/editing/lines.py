@@ -1,4 +1,4 @@
-"""Text as lines that remember their own endings, and the ways in which two lines can be alike."""
+"""Text as lines that keep their own endings, and how lines are normalized for comparison."""
 
 import re
 from bisect import bisect_right
@@ -17,7 +17,7 @@ LOOK_ALIKE_FAMILIES = (
     {"…": "..."},
     {"\u200b": ""},
 )
-_PLAIN = {ord(fancy): plain for family in LOOK_ALIKE_FAMILIES for fancy, plain in family.items()}
+_PLAIN = {ord(special): plain for family in LOOK_ALIKE_FAMILIES for special, plain in family.items()}
 
 
 def with_lf(text: str) -> str:
@@ -25,7 +25,7 @@ def with_lf(text: str) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """The lines without their ends. A final newline opens no further line."""
+    """The lines without their ends. A final newline starts no further line."""
     return with_lf(text).removesuffix("\n").split("\n") if text else []
 
 
@@ -37,14 +37,14 @@ def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
-def substance(line: str) -> str:
-    """What a line says, whatever its spacing and typography. Empty for a blank line."""
+def normalize(line: str) -> str:
+    """The line with its whitespace collapsed and typographic characters made plain. Empty if blank."""
     return " ".join((line if line.isascii() else line.translate(_PLAIN)).split())
 
 
-def substances(lines: Iterable[str]) -> list[str]:
-    """What the lines that are not blank say."""
-    return [said for line in lines if (said := substance(line))]
+def nonblank_keys(lines: Iterable[str]) -> list[str]:
+    """A line's key is its normalized form, by which lines are compared."""
+    return [key for line in lines if (key := normalize(line))]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def overlap(one: range, other: range) -> bool:
     return one.start < other.stop and other.start < one.stop
 
 
-class Document:
+class SourceText:
     """The text being edited. Its last line is given an ending, which `spliced` takes off again."""
 
     def __init__(self, text: str) -> None:
@@ -75,21 +75,21 @@ class Document:
         return "\n".join(self.lines) + "\n"
 
     @cached_property
-    def substances(self) -> list[str]:
-        return [substance(line) for line in self.lines]
+    def normalized(self) -> list[str]:
+        return [normalize(line) for line in self.lines]
 
     @cached_property
-    def filled(self) -> list[int]:
+    def nonblank(self) -> list[int]:
         """The indexes of the lines that are not blank."""
-        return [index for index, said in enumerate(self.substances) if said]
+        return [index for index, key in enumerate(self.normalized) if key]
 
     @cached_property
-    def filled_substances(self) -> list[str]:
-        return [said for said in self.substances if said]
+    def keys(self) -> list[str]:
+        return [key for key in self.normalized if key]
 
     @cached_property
-    def outline(self) -> str:
-        return "\n" + join_lines(self.filled_substances)
+    def key_text(self) -> str:
+        return "\n" + join_lines(self.keys)
 
     @cached_property
     def starts(self) -> list[int]:

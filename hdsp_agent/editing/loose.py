@@ -1,14 +1,14 @@
-"""The middle rungs: the same lines, with other spacing, blank lines or typography."""
+"""Normalized matching: the same lines, with other spacing, blank lines or typography."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hdsp_agent.editing.lines import Document, indent_of, join_lines, substance, substances
+from hdsp_agent.editing.lines import SourceText, indent_of, join_lines, nonblank_keys, normalize
 
 
 @dataclass(frozen=True)
 class Match:
-    """For each quoted line, the index of the document's line that it stands for, if there is one."""
+    """For each quoted line, the index of the document's line that it matches, if there is one."""
 
     places: list[int | None]
 
@@ -18,19 +18,19 @@ class Match:
         return range(found[0], found[-1] + 1)
 
 
-def same_substance(document: Document, quoted: list[str]) -> list[Match]:
-    """Every place where the lines that are not blank say the same as the quoted ones."""
-    wanted = substances(quoted)
+def loose_matches(document: SourceText, quoted: list[str]) -> list[Match]:
+    """Every place where the non-blank lines equal the quoted ones after normalization."""
+    wanted = nonblank_keys(quoted)
     return [
-        with_blank_lines(document, quoted, list(document.filled[start : start + len(wanted)]))
-        for start in _runs(document.outline, wanted)
+        with_blank_lines(document, quoted, list(document.nonblank[start : start + len(wanted)]))
+        for start in _runs(document.key_text, wanted)
     ]
 
 
-def closest(document: Document, quoted: list[str], matches: list[Match]) -> list[Match]:
+def closest(document: SourceText, quoted: list[str], matches: list[Match]) -> list[Match]:
     """Those of `matches` that differ from the quoted lines in trailing spaces alone, if any do; else all.
 
-    Once indentation or blank lines are off, a closer fit says little about which place was meant.
+    Once indentation or blank lines differ, a closer fit does not show which place was meant.
     """
     wanted = [line.rstrip() for line in quoted]
     return [
@@ -38,7 +38,7 @@ def closest(document: Document, quoted: list[str], matches: list[Match]) -> list
     ] or matches
 
 
-def same_indentation(document: Document, quoted: list[str], match: Match) -> bool:
+def same_indentation(document: SourceText, quoted: list[str], match: Match) -> bool:
     return all(
         indent_of(line) == indent_of(document.lines[place])
         for line, place in zip(quoted, match.places, strict=True)
@@ -46,17 +46,17 @@ def same_indentation(document: Document, quoted: list[str], match: Match) -> boo
     )
 
 
-def with_blank_lines(document: Document, quoted: list[str], filled: list[int | None]) -> Match:
+def with_blank_lines(document: SourceText, quoted: list[str], nonblank: list[int | None]) -> Match:
     """Complete the places of the quoted lines that are not blank with those of the blank ones."""
-    remaining = iter(filled)
-    places = [next(remaining) if substance(line) else None for line in quoted]
+    remaining = iter(nonblank)
+    places = [next(remaining) if normalize(line) else None for line in quoted]
     first = next(index for index, place in enumerate(places) if place is not None)
     for step, indexes in ((1, range(first + 1, len(quoted))), (-1, range(first - 1, -1, -1))):
         for index in indexes:
             neighbour = places[index - step]
-            if neighbour is None or substance(quoted[index]):
+            if neighbour is None or normalize(quoted[index]):
                 continue
-            if 0 <= neighbour + step < len(document.lines) and not document.substances[neighbour + step]:
+            if 0 <= neighbour + step < len(document.lines) and not document.normalized[neighbour + step]:
                 places[index] = neighbour + step
     return Match(places)
 

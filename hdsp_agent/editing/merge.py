@@ -6,10 +6,10 @@ Only what differs between the first two is changed. Every other line stays as th
 from itertools import pairwise
 
 from hdsp_agent.editing import refusals
-from hdsp_agent.editing.diff import common_items, differences, likeness
+from hdsp_agent.editing.diff import common_items, differences, similarity
 from hdsp_agent.editing.edit import EditError
 from hdsp_agent.editing.indentation import UNCHANGED, Reindenter, fit_indentation
-from hdsp_agent.editing.lines import Document, Splice, indent_of, substance
+from hdsp_agent.editing.lines import SourceText, Splice, indent_of, normalize
 from hdsp_agent.editing.loose import Match
 from hdsp_agent.editing.typography import merge_words, misquoted_characters
 
@@ -18,12 +18,12 @@ _REWORDED = 0.6
 _MOST_PAIRINGS = 2500
 
 
-def merge(document: Document, match: Match, quoted: list[str], replacement: list[str]) -> Splice:
+def merge(document: SourceText, match: Match, quoted: list[str], replacement: list[str]) -> Splice:
     return _Merge(document, match, quoted, replacement).run()
 
 
 class _Merge:
-    def __init__(self, document: Document, match: Match, quoted: list[str], replacement: list[str]) -> None:
+    def __init__(self, document: SourceText, match: Match, quoted: list[str], replacement: list[str]) -> None:
         self.document = document
         self.places = match.places
         self.span = match.span
@@ -46,7 +46,7 @@ class _Merge:
         next_old = next_new = 0
         for old, new in _counterparts(before, after):
             self._replace(range(next_old, old), self.new[next_new:new], self.places[old])
-            self._carry_over(old, self.new[new])
+            self._merge_line(old, self.new[new])
             next_old, next_new = old + 1, new + 1
         self._replace(range(next_old, len(self.old)), self.new[next_new:], None)
         self._keep_until(self.span.stop)
@@ -62,7 +62,7 @@ class _Merge:
         fit = fit_indentation(pairs, self.old + self.new, nearby)
         trimmed = self.places[0] is not None and self.old[0][:1].strip() and len(pairs) > 1
         if trimmed and fit is None and all(quoted == real for quoted, real in pairs[1:]):
-            # The quotation starts at the first word of its first line, and is true from there on.
+            # The quotation starts at the first word of its first line, and is exact from there on.
             self.old[0] = pairs[0][1] + self.old[0]
             if self.new and self.new[0][:1].strip():
                 self.new[0] = pairs[0][1] + self.new[0]
@@ -77,7 +77,7 @@ class _Merge:
         return fit
 
     def _replacement_has_real_indentation(self) -> bool:
-        """Whether the slip is in the search text alone."""
+        """Whether only the search text has the wrong indentation."""
         old, new = ([line.strip() for line in lines] for lines in (self.old, self.new))
         pairs = [(a, b) for a, b in _counterparts(old, new) if old[a]]
         if not pairs and any(new):
@@ -95,7 +95,7 @@ class _Merge:
             as_real = as_real or quoted != real == indent_of(self.new[b])
         return as_real
 
-    def _carry_over(self, index: int, new: str) -> None:
+    def _merge_line(self, index: int, new: str) -> None:
         old, place = self.old[index], self.places[index]
         kept = old.rstrip() == new.rstrip()
         if place is None:
@@ -107,7 +107,7 @@ class _Merge:
         line = real if kept else self._written(new)
         if line.rstrip() == real.rstrip():
             line = real
-        elif substance(old) != substance(real):
+        elif normalize(old) != normalize(real):
             raise self._misquoted(index)
         elif line.strip():
             words = merge_words(old.strip(), real.strip(), line.strip())
@@ -119,17 +119,17 @@ class _Merge:
         """Swap quoted lines that have no counterpart for new ones. `following` is the next real line kept."""
         for index in removed:
             place = self.places[index]
-            if substance(self.old[index]) != ("" if place is None else self.document.substances[place]):
+            if normalize(self.old[index]) != ("" if place is None else self.document.normalized[place]):
                 raise self._misquoted(index)
         places = [place for index in removed if (place := self.places[index]) is not None]
         if places:
-            if any(any(self.document.substances[above + 1 : below]) for above, below in pairwise(places)):
+            if any(any(self.document.normalized[above + 1 : below]) for above, below in pairwise(places)):
                 raise self._refuse("The lines to be replaced have others between them that were not quoted.")
             self._keep_until(places[0])
             added = self._without_known_blanks(added, places[0], places[-1])
             self.done = places[-1] + 1
         elif added:
-            added = self._make_room(added, removed.start, following)
+            added = self._place_insertion(added, removed.start, following)
         origin = max(self.done - 1, self.span.start)
         self.merged += [(self._written(line), origin) for line in added]
 
@@ -137,7 +137,7 @@ class _Merge:
         """Drop blank lines at the edges of `added` that the text has there already, unquoted."""
 
         def unquoted_blank(place: int) -> bool:
-            return place in self.span and place not in self.places and not self.document.substances[place]
+            return place in self.span and place not in self.places and not self.document.normalized[place]
 
         while added and not added[0].strip() and unquoted_blank(first := first - 1):
             added = added[1:]
@@ -145,24 +145,24 @@ class _Merge:
             added = added[:-1]
         return added
 
-    def _make_room(self, added: list[str], index: int, following: int | None) -> list[str]:
-        """Settle where an insertion before quoted line `index` goes among lines that were not quoted."""
+    def _place_insertion(self, added: list[str], index: int, following: int | None) -> list[str]:
+        """Decide where an insertion before quoted line `index` goes among lines that were not quoted."""
         neighbours = range(max(index - 1, 0), min(index + 1, len(self.old)))
         if any(self.places[near] is None and self.old[near].strip() for near in neighbours):
             raise self._refuse("The new lines go next to a quoted line that is not there.")
         if following is None:
             following = next((place for place in self.places[index:] if place is not None), self.done)
         gap = range(self.done, following)
-        filled = [line for line in added if line.strip()]
+        nonblank = [line for line in added if line.strip()]
         if not gap:
             return added
-        if not any(self.document.substances[gap.start : gap.stop]):
-            if not filled:
+        if not any(self.document.normalized[gap.start : gap.stop]):
+            if not nonblank:
                 return added[len(gap) :]
             if not (added[0].strip() and added[-1].strip()):
                 self.done = following
                 return added
-            first, last = self._written(filled[0]), filled[-1].strip()
+            first, last = self._written(nonblank[0]), nonblank[-1].strip()
             above, below = self.document.lines[self.done - 1], self.document.lines[following]
             deeper = len(indent_of(first)) > len(indent_of(below))
             if not deeper and (last.startswith("@") or last.endswith((":", "{"))):
@@ -206,7 +206,7 @@ def _reworded(old: list[str], new: list[str], removed: range, added: range) -> l
     olds, news = [a for a in removed if old[a]], [b for b in added if new[b]]
     if len(olds) * len(news) > _MOST_PAIRINGS:
         return list(zip(olds, news, strict=True)) if len(olds) == len(news) else []
-    scored = [(likeness(old[a].strip(), new[b].strip()), a, b) for a in olds for b in news]
+    scored = [(similarity(old[a].strip(), new[b].strip()), a, b) for a in olds for b in news]
     pairs: list[tuple[int, int]] = []
     for score, a, b in sorted(scored, key=lambda entry: -entry[0]):
         if score >= _REWORDED and all((a - c) * (b - d) > 0 for c, d in pairs):

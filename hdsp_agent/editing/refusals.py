@@ -1,7 +1,7 @@
 """Say why an edit cannot be placed. Lines of the text are quoted in the hint only."""
 
 from hdsp_agent.editing.edit import EditError
-from hdsp_agent.editing.lines import Document
+from hdsp_agent.editing.lines import SourceText
 
 _MOST_LINES = 24
 _MOST_NUMBERS = 12
@@ -28,7 +28,7 @@ def already_there(start: int) -> EditError:
     )
 
 
-def mismatch(message: str, document: Document, span: range) -> EditError:
+def mismatch(message: str, document: SourceText, span: range) -> EditError:
     """A refusal that shows the real lines, so that the next try can copy them."""
     shown = range(max(span.start - 1, 0), min(span.stop + 1, len(document.lines)))[:_MOST_LINES]
     listing = "\n".join(f"{index + 1}| {_clipped(document.lines[index])}" for index in shown)
@@ -37,7 +37,7 @@ def mismatch(message: str, document: Document, span: range) -> EditError:
     return EditError("edit_mismatch", message, f"{advice}, without their numbers:\n{listing}")
 
 
-def not_found(document: Document, nearest: range | None) -> EditError:
+def not_found(document: SourceText, nearest: range | None) -> EditError:
     if nearest is None:
         return EditError(
             "edit_mismatch", "The search text was not found.", "Read the text again and copy from it exactly."

@@ -1,7 +1,7 @@
-"""The last rung: lines that resemble the quoted ones.
+"""Similarity matching: lines that resemble the quoted ones.
 
 Each quoted line votes for the places where it occurs, and only the leading places are aligned line by line,
-so the cost grows in step with the length of the text.
+so the cost is linear in the length of the text.
 """
 
 from collections import Counter, defaultdict
@@ -10,63 +10,63 @@ from dataclasses import dataclass
 from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
-from hdsp_agent.editing.diff import COMPARED_CHARACTERS, likeness
-from hdsp_agent.editing.lines import Document, substances
+from hdsp_agent.editing.diff import COMPARED_CHARACTERS, similarity
+from hdsp_agent.editing.lines import SourceText, nonblank_keys
 from hdsp_agent.editing.loose import Match, with_blank_lines
-from hdsp_agent.editing.siblings import quotes_a_sibling
+from hdsp_agent.editing.near_duplicates import quotes_other_code
 
 THRESHOLD = 0.8
-_LEAD = 0.05
+_MIN_MARGIN = 0.05
 _SAME_LINE = 0.55
 _CANDIDATES = 12
 _FUZZY_VOTERS = 3
-# How many lines a quotation may skip or invent.
+# How many lines a quotation may skip or add.
 _DRIFT = 5
 # Models often leave a comment out, so one counts as only this many characters.
 _SKIPPED_COMMENT = 8
 
 
 @dataclass(frozen=True)
-class Resemblance:
+class ScoredMatch:
     score: float
     match: Match
 
 
-def resemblances(document: Document, quoted: list[str], hint: int | None) -> list[Resemblance]:
+def rank_matches(document: SourceText, quoted: list[str], hint: int | None) -> list[ScoredMatch]:
     """The places most like the quoted lines, best first. Equals are tried outward from `hint`."""
-    wanted = substances(quoted)
-    votes = _votes(document.filled_substances, wanted)
+    wanted = nonblank_keys(quoted)
+    votes = _votes(document.keys, wanted)
     top = max(votes.values(), default=0)
 
     def rank(start: int) -> tuple[float, int]:
-        return -votes[start], abs(document.filled[max(start, 0)] - (hint or 0))
+        return -votes[start], abs(document.nonblank[max(start, 0)] - (hint or 0))
 
-    found: dict[tuple[int | None, ...], Resemblance] = {}
+    found: dict[tuple[int | None, ...], ScoredMatch] = {}
     for start in sorted((start for start in votes if votes[start] >= top / 4), key=rank)[:_CANDIDATES]:
-        # A free alignment may slide onto a neighbouring copy, so a rigid one is scored too.
+        # A free alignment may match a neighbouring copy, so one with no drift is scored too.
         for drift in (_DRIFT, 0):
-            pairs = _align(document.filled_substances, wanted, start, drift)
+            pairs = _align(document.keys, wanted, start, drift)
             places = [
-                document.filled[pairs[index]] if index in pairs else None for index in range(len(wanted))
+                document.nonblank[pairs[index]] if index in pairs else None for index in range(len(wanted))
             ]
             if pairs:
-                score = _score(document.filled_substances, wanted, pairs)
-                found[tuple(places)] = Resemblance(score, with_blank_lines(document, quoted, places))
-    return sorted(found.values(), key=lambda resemblance: -resemblance.score)
+                score = _score(document.keys, wanted, pairs)
+                found[tuple(places)] = ScoredMatch(score, with_blank_lines(document, quoted, places))
+    return sorted(found.values(), key=lambda scored: -scored.score)
 
 
-def contenders(document: Document, quoted: list[str], ranked: list[Resemblance]) -> list[Match]:
-    """The best place, if it is good enough, and every other that it is not clearly ahead of."""
+def best_matches(document: SourceText, quoted: list[str], ranked: list[ScoredMatch]) -> list[Match]:
+    """The best place, if it is good enough, and every other whose score is close to it."""
     if not ranked or ranked[0].score < THRESHOLD:
         return []
     best = ranked[0].score
     close: list[Match] = []
     for other in ranked:
-        if best - other.score >= max(_LEAD, 1 - best) or any(
+        if best - other.score >= max(_MIN_MARGIN, 1 - best) or any(
             _share_a_line(other.match, one) for one in close
         ):
             continue
-        if other.score == best or not quotes_a_sibling(document, quoted, other.match):
+        if other.score == best or not quotes_other_code(document, quoted, other.match):
             close.append(other.match)
     return sorted(close, key=lambda match: match.span.start)
 
@@ -78,25 +78,25 @@ def _share_a_line(one: Match, other: Match) -> bool:
 def _votes(lines: list[str], wanted: list[str]) -> dict[int, float]:
     """For each line at which the quotation could start, how many of its characters agree."""
     voters: dict[str, list[int]] = defaultdict(list)
-    for index, said in enumerate(wanted):
-        voters[said].append(index)
+    for index, key in enumerate(wanted):
+        voters[key].append(index)
     votes: dict[int, float] = defaultdict(float)
     seen: Counter[str] = Counter()
-    for place, said in enumerate(lines):
-        if said in voters:
-            seen[said] += 1
-            for index in voters[said][:_CANDIDATES]:
-                votes[place - index] += len(said)
-    for said in sorted((said for said in voters if not seen[said]), key=len, reverse=True)[:_FUZZY_VOTERS]:
+    for place, key in enumerate(lines):
+        if key in voters:
+            seen[key] += 1
+            for index in voters[key][:_CANDIDATES]:
+                votes[place - index] += len(key)
+    for key in sorted((key for key in voters if not seen[key]), key=len, reverse=True)[:_FUZZY_VOTERS]:
         alike = process.extract(
-            said[:COMPARED_CHARACTERS],
+            key[:COMPARED_CHARACTERS],
             lines,
             scorer=Indel.normalized_similarity,
             score_cutoff=_SAME_LINE,
             limit=_CANDIDATES,
         )
         for _, score, place in alike:
-            votes[place - voters[said][0]] += score * len(said)
+            votes[place - voters[key][0]] += score * len(key)
     return votes
 
 
@@ -104,26 +104,26 @@ def _align(lines: list[str], wanted: list[str], start: int, drift: int) -> dict[
     """Pair quoted lines with real ones near `start`, in order, so that as much as possible agrees."""
     # The best chain of pairs that ends at each real line.
     chains: dict[int, _Chain] = {}
-    for index, said in enumerate(wanted):
+    for index, key in enumerate(wanted):
         middle = start + index
         extended = {}
         for place in range(max(middle - drift, 0), min(middle + drift + 1, len(lines))):
-            if (alike := likeness(said, lines[place])) >= _SAME_LINE:
+            if (alike := similarity(key, lines[place])) >= _SAME_LINE:
                 # Skipping a real line costs a little, so that the nearer of two equal lines is taken.
                 earlier = [
-                    (chain.worth - 0.1 * (place - end - 1), end)
+                    (chain.score - 0.1 * (place - end - 1), end)
                     for end, chain in chains.items()
                     if end < place
                 ]
-                worth, end = max(earlier, default=(0.0, -1))
-                extended[place] = _Chain(worth + alike**2, index, place, chains.get(end))
+                score, end = max(earlier, default=(0.0, -1))
+                extended[place] = _Chain(score + alike**2, index, place, chains.get(end))
         for place, chain in extended.items():
-            if place not in chains or chain.worth > chains[place].worth:
+            if place not in chains or chain.score > chains[place].score:
                 chains[place] = chain
         if len(chains) > 4 * _DRIFT:
             del chains[min(chains)]
     pairs = {}
-    link = max(chains.values(), key=lambda chain: chain.worth, default=None)
+    link = max(chains.values(), key=lambda chain: chain.score, default=None)
     while link:
         pairs[link.index] = link.place
         link = link.earlier
@@ -132,7 +132,7 @@ def _align(lines: list[str], wanted: list[str], start: int, drift: int) -> dict[
 
 @dataclass(frozen=True, slots=True)
 class _Chain:
-    worth: float
+    score: float
     index: int
     place: int
     earlier: "_Chain | None"
@@ -147,5 +147,5 @@ def _score(lines: list[str], wanted: list[str], pairs: dict[int, int]) -> float:
         else len(lines[place])
         for place in range(min(paired), max(paired) + 1)
     )
-    agreed = sum(likeness(wanted[a], lines[b]) * (len(wanted[a]) + len(lines[b])) for a, b in pairs.items())
+    agreed = sum(similarity(wanted[a], lines[b]) * (len(wanted[a]) + len(lines[b])) for a, b in pairs.items())
     return agreed / (sum(map(len, wanted)) + real)

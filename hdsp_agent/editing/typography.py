@@ -12,16 +12,16 @@ def misquoted_characters(quoted: list[str], real: list[str]) -> dict[int, str]:
     """A translation that undoes the look-alikes which the edit has where the text has plain characters."""
     in_quoted, in_real = set("".join(quoted)), set("".join(real))
     return {
-        ord(fancy): plain
+        ord(special): plain
         for family in LOOK_ALIKE_FAMILIES
         if (in_quoted - in_real) & family.keys()
-        for fancy, plain in family.items()
-        if fancy not in in_real
+        for special, plain in family.items()
+        if special not in in_real
     }
 
 
 def merge_words(quoted: str, real: str, new: str) -> str:
-    """Apply the change from `quoted` to `new` to `real`, which says the same as `quoted`."""
+    """Apply the change from `quoted` to `new` to `real`, which equals `quoted` after normalization."""
     old_tokens, real_tokens, new_tokens = (_TOKEN.findall(line) for line in (quoted, real, new))
     if quoted == real or len(old_tokens) != len(real_tokens):
         return new

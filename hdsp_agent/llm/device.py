@@ -1,4 +1,4 @@
-"""Which processor computes: the one the user named, or the best one found."""
+"""Chooses the compute device: the one the user named, or the best one found."""
 
 import functools
 import platform

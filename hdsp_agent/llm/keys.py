@@ -1,4 +1,4 @@
-"""The secrets that reach a model's server, so that they can be kept out of everything else."""
+"""Lists the secrets that are sent to a model's server, so that they can be masked everywhere else."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""The seam between the agent and any language model."""
+"""The interface between the agent and any language model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -46,10 +46,10 @@ class Reply:
 
 @dataclass(frozen=True)
 class Progress:
-    """News from a request under way.
+    """An update from a request in progress.
 
     `text`, `reasoning` and `arguments` (of the call to `tool`) are deltas. `status` is a whole line,
-    such as a download or a wait. `restart` says that the deltas so far are void.
+    such as a download or a wait. `restart` says that the deltas so far must be discarded.
     """
 
     kind: Literal["text", "reasoning", "arguments", "status", "restart"]

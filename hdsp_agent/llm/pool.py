@@ -10,7 +10,7 @@ from hdsp_agent.llm.recording import Recorder
 from hdsp_agent.llm.retry import (
     HEADLESS,
     INTERACTIVE,
-    Breaker,
+    CircuitBreaker,
     RetryPolicy,
     breaker_for,
     complete_with_retries,
@@ -18,7 +18,7 @@ from hdsp_agent.llm.retry import (
 from hdsp_agent.llm.targets import resolve, spec_for
 from hdsp_agent.protocol.model_settings import ModelSettings
 
-Link = tuple[Model, Breaker]
+_Endpoint = tuple[Model, CircuitBreaker]
 
 
 class ModelPool:
@@ -35,12 +35,16 @@ class ModelPool:
 
     async def get(self, tier: Tier) -> Model:
         if tier not in self._tiers:
-            target, spare = self._targets(tier)
+            target, fallback_target = self._targets(tier)
             file = self._settings.record
             recorder = await asyncio.to_thread(Recorder, file, self._settings) if file else None
-            fallback = partial(self._link, spare) if spare and spare != target else None
+            fallback = (
+                partial(self._endpoint, fallback_target)
+                if fallback_target and fallback_target != target
+                else None
+            )
             self._tiers.setdefault(
-                tier, _Resilient(await self._link(target), fallback, self._policy, recorder)
+                tier, _RetryingModel(await self._endpoint(target), fallback, self._policy, recorder)
             )
         return self._tiers[tier]
 
@@ -58,26 +62,26 @@ class ModelPool:
             return target, None
         return target, resolve(settings.fallback_model, tier, settings)
 
-    async def _link(self, target: Target) -> Link:
+    async def _endpoint(self, target: Target) -> _Endpoint:
         async with self._lock:
             if target not in self._built:
                 self._built[target] = await asyncio.to_thread(target.provider.build, target, self._settings)
         return self._built[target], breaker_for(target)
 
 
-class _Resilient:
+class _RetryingModel:
     """A model with retries, a fallback and a recording around it. The pool closes what it wraps."""
 
     def __init__(
         self,
-        link: Link,
-        fallback: Callable[[], Awaitable[Link]] | None,
+        endpoint: _Endpoint,
+        fallback: Callable[[], Awaitable[_Endpoint]] | None,
         policy: RetryPolicy,
         recorder: Recorder | None,
     ) -> None:
-        self._model, self._breaker = link
+        self._model, self._breaker = endpoint
         self._fallback = fallback
-        self._spare: Model | None = None
+        self._fallback_model: Model | None = None
         self._policy = policy
         self._recorder = recorder
 
@@ -88,7 +92,7 @@ class _Resilient:
     @property
     def _in_use(self) -> list[Model]:
         """Once the fallback has been needed, every request must suit it too."""
-        return [self._model, self._spare] if self._spare else [self._model]
+        return [self._model, self._fallback_model] if self._fallback_model else [self._model]
 
     @property
     def context_window(self) -> int:
@@ -104,7 +108,7 @@ class _Resilient:
 
     async def complete(self, request: Request, listener: Listener) -> Reply:
         try:
-            reply = await self._ask(request, listener)
+            reply = await self._complete(request, listener)
         except ModelError as error:
             if error.fault == "overflow":
                 await self._record(request, None, listener)
@@ -115,19 +119,19 @@ class _Resilient:
     async def close(self) -> None:
         pass
 
-    async def _ask(self, request: Request, listener: Listener) -> Reply:
+    async def _complete(self, request: Request, listener: Listener) -> Reply:
         try:
             return await complete_with_retries(self._model, request, listener, self._policy, self._breaker)
         except ModelError as error:
             if not self._fallback or error.fault not in ("transient", "unavailable", "quota"):
                 raise
             cause = error.message
-        self._spare, breaker = await self._fallback()
+        self._fallback_model, breaker = await self._fallback()
         listener(Progress("restart"))
-        listener(Progress("status", f"{cause} Asking {self._spare.name} instead."))
-        if request.tools and not self._spare.supports_tools:
-            raise ModelError("no_tools", f"{self._spare.name} cannot call tools.")
-        return await complete_with_retries(self._spare, request, listener, self._policy, breaker)
+        listener(Progress("status", f"{cause} Asking {self._fallback_model.name} instead."))
+        if request.tools and not self._fallback_model.supports_tools:
+            raise ModelError("no_tools", f"{self._fallback_model.name} cannot call tools.")
+        return await complete_with_retries(self._fallback_model, request, listener, self._policy, breaker)
 
     async def _record(self, request: Request, reply: Reply | None, listener: Listener) -> None:
         if self._recorder:

@@ -19,7 +19,7 @@ VERSION = 1
 
 
 class RecordedReply(Data):
-    """One reply, and what the agent knew of the model, since that shaped the request."""
+    """One reply, and what the agent knew of the model, since the request depended on it."""
 
     request: str = ""
     message: AssistantMessage = AssistantMessage()
@@ -45,7 +45,7 @@ class Recorder:
         self._append("")
 
     def add(self, model: Model, request: Request, reply: Reply | None) -> None:
-        """No reply stands for an overflow, which a replay must repeat for the agent to compact again."""
+        """A `reply` of None records an overflow, which a replay must repeat for the agent to compact again."""
         entry = RecordedReply(
             request=_fingerprint(request),
             stop="overflow",
@@ -70,7 +70,7 @@ class Recorder:
 
 
 # Where the last run stopped in each version of a file: a notebook's next prompt goes on from there.
-_bookmarks: dict[tuple[Path, int], int] = {}
+_positions: dict[tuple[Path, int], int] = {}
 
 
 class ReplayModel:
@@ -83,7 +83,7 @@ class ReplayModel:
         if not self._entries:
             raise ModelError("setup", f"{self._path} holds no replies.", "Record a run with `--record FILE`.")
         self._version = (self._path, self._path.stat().st_mtime_ns)
-        self._position = _bookmarks.get(self._version, 0) % len(self._entries)
+        self._position = _positions.get(self._version, 0) % len(self._entries)
         self._started = False
 
     @property
@@ -107,14 +107,12 @@ class ReplayModel:
             self._seek(request)
         if self._position == len(self._entries):
             message = f"This run needs more replies than {self._path} holds."
-            raise ModelError(
-                "rejected", message, "It went another way than the recorded one. Record it again."
-            )
+            raise ModelError("rejected", message, "It has diverged from the recorded run. Record it again.")
         entry = self._next
         if request.tools and not entry.supports_tools:
             raise ModelError("no_tools", "The recorded model could not call tools.")
         self._position += 1
-        _bookmarks[self._version] = self._position
+        _positions[self._version] = self._position
         if entry.stop == "overflow":
             raise ModelError("overflow", "The recorded model's window was too small for this request.")
         if entry.message.text:
@@ -125,7 +123,7 @@ class ReplayModel:
         return Reply(entry.message.model_copy(deep=True), entry.stop, usage, entry.detail)
 
     def _seek(self, request: Request) -> None:
-        """Start at the reply to this very request if there is one, as when a cell is run out of order."""
+        """Start at the reply to this same request if there is one, as when a cell is run out of order."""
         self._started = True
         wanted = _fingerprint(request)
         order = [*range(self._position, len(self._entries)), *range(self._position)]

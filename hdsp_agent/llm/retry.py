@@ -30,7 +30,7 @@ HEADLESS = RetryPolicy(attempts=6, longest_wait=300)
 
 
 @dataclass
-class Breaker:
+class CircuitBreaker:
     """Opens after several requests in a row have failed. After the pause, one more failure reopens it."""
 
     threshold: int = 3
@@ -44,34 +44,36 @@ class Breaker:
             return 0
         return max(self.failed_at + self.pause - time.monotonic(), 0)
 
-    def note_failure(self) -> None:
+    def record_failure(self) -> None:
         self.failures += 1
         self.failed_at = time.monotonic()
 
 
-_breakers: dict[tuple[Provider, str | None], Breaker] = {}
+_breakers: dict[tuple[Provider, str | None], CircuitBreaker] = {}
 
 
-def breaker_for(target: Target) -> Breaker:
+def breaker_for(target: Target) -> CircuitBreaker:
     """Shared by every run in this process that uses the same server."""
-    return _breakers.setdefault((target.provider, target.base_url), Breaker())
+    return _breakers.setdefault((target.provider, target.base_url), CircuitBreaker())
 
 
 async def complete_with_retries(
-    model: Model, request: Request, listener: Listener, policy: RetryPolicy, breaker: Breaker
+    model: Model, request: Request, listener: Listener, policy: RetryPolicy, breaker: CircuitBreaker
 ) -> Reply:
     if left := breaker.seconds_left:
         message = f"{model.name} has failed {breaker.failures} requests in a row."
-        raise ModelError("unavailable", message, f"Resume in {_span(left)}, or set `fallback_model`.", left)
+        raise ModelError(
+            "unavailable", message, f"Resume in {_duration(left)}, or set `fallback_model`.", left
+        )
     try:
         reply: Reply = await _retrying(policy, listener)(model.complete, request, listener)
     except ModelError as error:
         if error.fault != "transient":
             raise
         if (wait := error.retry_after or 0) > policy.longest_wait:
-            hint = f"It asks for a wait of {_span(wait)}. Resume the run then, or choose another model."
+            hint = f"It asks for a wait of {_duration(wait)}. Resume the run then, or choose another model."
             raise ModelError("unavailable", error.message, hint, wait) from None
-        breaker.note_failure()
+        breaker.record_failure()
         message = f"{error.message} All {policy.attempts} attempts failed."
         raise ModelError("transient", message, error.hint or "Resume the run in a while.") from None
     breaker.failures = 0
@@ -91,7 +93,7 @@ def _retrying(policy: RetryPolicy, listener: Listener) -> AsyncRetrying:
     def announce(state: RetryCallState) -> None:
         attempt = f"attempt {state.attempt_number + 1} of {policy.attempts}"
         listener(Progress("restart"))
-        when = _span(state.upcoming_sleep)
+        when = _duration(state.upcoming_sleep)
         listener(Progress("status", f"{_failure(state).message} Retrying in {when} ({attempt})."))
 
     return AsyncRetrying(
@@ -109,7 +111,7 @@ def _failure(state: RetryCallState) -> ModelError:
     return error
 
 
-def _span(seconds: float) -> str:
+def _duration(seconds: float) -> str:
     if seconds >= 7200:
         return f"{seconds / 3600:.0f} hours"
     return f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{math.ceil(seconds)} s"

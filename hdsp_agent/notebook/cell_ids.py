@@ -1,7 +1,7 @@
 """Addresses for cells, whether or not their notebook's format gives them ids.
 
-A cell with no id is addressed by a digest of its text. When a change of ours would move such an
-address, it is pinned in the cell's metadata, which every format allows.
+A cell with no id is addressed by a digest of its text. When the agent's change would alter such an
+address, it is stored in the cell's metadata, which every format allows.
 """
 
 import hashlib
@@ -34,13 +34,13 @@ def addresses(cells: list[RawCell]) -> list[str]:
         if address and isinstance(address, str):
             stated.setdefault(address, index)
     found = {index: address for address, index in stated.items()}
-    twins: Counter[str] = Counter()
+    duplicates: Counter[str] = Counter()
     for index, cell in enumerate(cells):
         while index not in found:
             text = joined(cell.get("source", ""))
             digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
-            twins[digest] += 1
-            address = digest if twins[digest] == 1 else f"{digest}-{twins[digest]}"
+            duplicates[digest] += 1
+            address = digest if duplicates[digest] == 1 else f"{digest}-{duplicates[digest]}"
             if address not in stated:
                 found[index] = address
     return [found[index] for index in range(len(cells))]

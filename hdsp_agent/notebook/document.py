@@ -89,7 +89,7 @@ def _change_cell(cell: RawCell, change: CellChange) -> bool:
         return False
     if change.op == "source":
         cell["source"] = change.source if isinstance(source, str) else change.source.splitlines(keepends=True)
-        # Pinned again only if need be, so that undoing an edit leaves no trace.
+        # Pinned again only if need be, so that undoing an edit restores the same metadata.
         cell["metadata"].pop(PIN_KEY, None)
     return True
 

@@ -1,4 +1,4 @@
-"""The `%agent` lines of a notebook: mark one as answered, or turn them all into prose."""
+"""The `%agent` lines of a notebook: mark one as answered, or turn them all into Markdown."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hdsp_agent.notebook.cell_ids import Document, RawCell, fill_ids, has_ids, joined
 from hdsp_agent.protocol.evidence import Output
 
-# Comments and strings are matched only to be stepped over: a `%agent` inside one is not a prompt.
+# Comments and strings are matched only to be skipped: a `%agent` inside one is not a prompt.
 _TOKEN = re.compile(
     r"""^(?P<indent>[ \t]*)(?P<magic>[%!](?:\\\r?\n|[^\r\n])*)
     | \#.* | \"{3}(?s:\\.|.)*?(?:\"{3}|\Z) | '{3}(?s:\\.|.)*?(?:'{3}|\Z)
@@ -66,10 +66,10 @@ def prompts_to_markdown(document: Document) -> int:
         requests = [magic.request for magic in magics if magic.request]
         code = _without(joined(cell["source"]), magics)
         if code:
-            outputs = [output for output in cell["outputs"] if not (requests and _is_agents(output))]
+            outputs = [output for output in cell["outputs"] if not (requests and _is_agent_output(output))]
             cells.append({**cell, "outputs": outputs, "source": code.splitlines(keepends=True)})
         if requests:
-            cells.append(_as_markdown(cell, requests, takes_its_place=not code))
+            cells.append(_as_markdown(cell, requests, replaces_cell=not code))
             converted += 1
     if has_ids(document):
         fill_ids(cells)
@@ -114,11 +114,11 @@ def _without(source: str, magics: list[_Magic]) -> str:
     return kept.strip("\r\n") if bare.strip() else ""
 
 
-def _is_agents(output: Output) -> bool:
+def _is_agent_output(output: Output) -> bool:
     return bool({"text/markdown", "application/vnd.jupyter.widget-view+json"} & set(output.get("data", {})))
 
 
-def _as_markdown(cell: RawCell, requests: list[str], *, takes_its_place: bool) -> RawCell:
+def _as_markdown(cell: RawCell, requests: list[str], *, replaces_cell: bool) -> RawCell:
     # A prompt is plain text, in which two dollar signs start no formula and `<` no tag.
     requests = [request.replace("$", "\\$").replace("<", "&lt;") for request in requests]
     quotes = ["\n".join(f"> {line}".rstrip() for line in request.splitlines()) for request in requests]
@@ -127,7 +127,7 @@ def _as_markdown(cell: RawCell, requests: list[str], *, takes_its_place: bool) -
     metadata = {key: value for key, value in cell["metadata"].items() if key not in _CODE_ONLY_METADATA}
     return {
         "cell_type": "markdown",
-        **({"id": cell["id"]} if takes_its_place and "id" in cell else {}),
-        "metadata": metadata if takes_its_place else {},
+        **({"id": cell["id"]} if replaces_cell and "id" in cell else {}),
+        "metadata": metadata if replaces_cell else {},
         "source": "\n\n".join(quotes + summaries).splitlines(keepends=True),
     }

@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ from hdsp_agent.protocol.text import one_line
 
 _INDENT = re.compile(rb"\s*\{\r?\n([ \t]*)")
 _ESCAPED_NON_ASCII = re.compile(rb"(?<!\\)\\u(?!00[0-7])[0-9a-fA-F]{4}")
-_BOM = b"\xef\xbb\xbf"
 
 
 def new_notebook(kernel_name: str = "python3", language: str = "python") -> Document:
@@ -25,7 +25,7 @@ def new_notebook(kernel_name: str = "python3", language: str = "python") -> Docu
 def load_notebook(path: Path | str) -> Document:
     """Read a notebook as valid format 4, or say why it is not one. Blocks.
 
-    As in Jupyter, formats 2 and 3 are upgraded and missing or repeated cell ids are mended.
+    As in Jupyter, formats 2 and 3 are upgraded and missing or repeated cell ids are repaired.
     An empty file, as some editors create, is a new notebook.
     """
     path = Path(path)
@@ -42,7 +42,7 @@ def load_notebook(path: Path | str) -> Document:
         raise AgentError(
             "notebook_invalid",
             f"{path.name} is not a valid notebook: {error}.",
-            "Mend it in a text editor, restore an earlier copy, or name another notebook.",
+            "Fix it in a text editor, restore an earlier copy, or name another notebook.",
         ) from error
 
 
@@ -57,8 +57,8 @@ def save_notebook(path: Path | str, document: Document) -> None:
 
 
 def _serialise(document: Document, like: bytes) -> bytes:
-    bom = _BOM if like.startswith(_BOM) else b""
-    like = like.removeprefix(_BOM) if like.strip() else b"{\n }\n"
+    bom = BOM_UTF8 if like.startswith(BOM_UTF8) else b""
+    like = like.removeprefix(BOM_UTF8) if like.strip() else b"{\n }\n"
     indent = _INDENT.match(like)
     text = json.dumps(
         document,
@@ -90,7 +90,7 @@ def _parse(data: bytes) -> Document:
         raise ValueError("`nbformat_minor` is not a whole number")
     if document["nbformat"] < 4:
         document = _upgrade(document)
-    _mend_ids(document)
+    _repair_ids(document)
     _validate(document)
     return dict(document)
 
@@ -106,14 +106,14 @@ def _upgrade(document: Document) -> Document:
     except (AttributeError, KeyError, TypeError, nbformat.ValidationError) as error:
         raise ValueError(f"it cannot be upgraded from format {document['nbformat']} ({error})") from error
     for cell in upgraded["cells"]:
-        cell.pop("id", None)  # nbformat draws these at random
+        cell.pop("id", None)  # nbformat generates these at random
     return upgraded
 
 
-def _mend_ids(document: Document) -> None:
+def _repair_ids(document: Document) -> None:
     cells = document.get("cells")
     if "nbformat_minor" not in document or not isinstance(cells, list) or not all(map(_has_text, cells)):
-        return  # validation names the fault
+        return  # validation reports the error
     if not has_ids(document) and any("id" in cell for cell in cells):
         document["nbformat_minor"] = 5  # some editors add ids and forget to raise the version
     if has_ids(document):

@@ -64,13 +64,13 @@ def end_workers():
 
 
 def joined(heard, kind):
-    return ("" if kind == "text" else "\n").join(news.text for news in heard if news.kind == kind)
+    return ("" if kind == "text" else "\n").join(progress.text for progress in heard if progress.kind == kind)
 
 
 async def start_counting():
     writing = asyncio.Event()
     task = asyncio.create_task(
-        ask(small_model(), listener=lambda news: news.kind == "text" and writing.set(), **COUNTING)
+        ask(small_model(), listener=lambda progress: progress.kind == "text" and writing.set(), **COUNTING)
     )
     await asyncio.wait_for(writing.wait(), 200)
     return task
@@ -275,7 +275,9 @@ async def test_a_killed_process_is_reported_then_restarted_and_ends_when_idle(mo
         await counting
     monkeypatch.setattr(process, "IDLE_SECONDS", 0.1)
     seen = set()
-    assert "Paris" in (await ask(small_model(), listener=lambda news: seen.update(workers()))).message.text
+    assert (
+        "Paris" in (await ask(small_model(), listener=lambda progress: seen.update(workers()))).message.text
+    )
     (worker,) = seen
     wait_until_gone(worker)
 
@@ -294,7 +296,7 @@ import asyncio, os, psutil, sys
 from hdsp_agent.llm.local import local_model
 from hdsp_agent.llm.model import Request
 model = local_model({str(tiny_folder)!r}, device="cpu", context_window=None)
-asyncio.run(model.complete(Request("Hi", [], max_output_tokens=2), lambda news: None))
+asyncio.run(model.complete(Request("Hi", [], max_output_tokens=2), lambda progress: None))
 assert "torch" not in sys.modules
 print(psutil.Process().children()[0].pid, flush=True)
 os._exit(0)
@@ -334,7 +336,7 @@ from hdsp_agent.llm.local import download
 from hdsp_agent.llm.local import loading
 from hdsp_agent.llm.local import reporter
 from hdsp_agent.llm.local import wire
-setup = wire.Setup(model={GPU_MODEL!r}, device="cpu", fallback={CPU_MODEL!r})
+setup = wire.WorkerConfig(model={GPU_MODEL!r}, device="cpu", fallback={CPU_MODEL!r})
 loading.load(setup, reporter.Reporter(sys.stdout.buffer))
 folder = download.model_folder({CPU_MODEL!r}, sys.exit)
 next(folder.glob("model-*.safetensors")).unlink()
@@ -369,10 +371,10 @@ def test_cache_reuse_and_guessing_write_what_plain_generate_writes(small_folder)
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    from hdsp_agent.llm.local.decoder import Decoder
+    from hdsp_agent.llm.local.decoder import GreedyDecoder
 
     network = AutoModelForCausalLM.from_pretrained(small_folder, dtype=torch.float32)
-    tokenizer, decoder = AutoTokenizer.from_pretrained(small_folder), Decoder(network)
+    tokenizer, decoder = AutoTokenizer.from_pretrained(small_folder), GreedyDecoder(network)
     code = "".join(f"mean_{n} = df['mass_{n}'].mean()\n" for n in range(20))
     for ending in ("mean_20 = df[", "print(mean_1"):
         prompt = tokenizer.encode(code + ending)

@@ -1,4 +1,4 @@
-"""What the three wire formats share: one streamed request, its faults, its usage and its cost."""
+"""What the three wire formats share: one streamed request, its errors, its usage and its cost."""
 
 import json
 import re
@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Literal
 
 from hdsp_agent.llm import cost
 from hdsp_agent.llm.hosted import history
-from hdsp_agent.llm.hosted.clients import Client
-from hdsp_agent.llm.hosted.faults import Faults
+from hdsp_agent.llm.hosted.clients import SdkClient
+from hdsp_agent.llm.hosted.errors import ErrorMapper
 from hdsp_agent.llm.model import Listener, ModelError, Reply, Request
 from hdsp_agent.llm.providers.base import Target
 from hdsp_agent.protocol.messages import AssistantMessage, Image, ToolCall, Usage
@@ -42,17 +42,17 @@ class PartialReply:
 class Adapter(ABC):
     path: ClassVar[str]
     optional: ClassVar[dict[str, str]]
-    """The parts of a request that it can do without, each with the words that a server refuses it in."""
+    """The optional parts of a request, each with a pattern for the error that rejects it."""
 
     def __init__(self, target: Target, settings: ModelSettings) -> None:
         self.target = target
         self.name = target.name
         self.context_window = cost.context_window(target.name, settings)
         self.supports_tools = True
-        self.faults = Faults(target.name, settings)
+        self.errors = ErrorMapper(target.name, settings)
         self.refused: set[str] = set()
         self._settings = settings
-        self._client = Client(target, settings)
+        self._client = SdkClient(target, settings)
 
     @property
     def supports_images(self) -> bool:
@@ -76,7 +76,7 @@ class Adapter(ABC):
             except ModelError as error:
                 if error.fault == "no_tools":
                     self.supports_tools = False
-                if error.fault != "rejected" or not self._give_up_a_part(error, request, body):
+                if error.fault != "rejected" or not self._drop_rejected_part(error, request, body):
                     raise
             except (KeyError, TypeError, AttributeError) as error:
                 raise ModelError("transient", f"{self.name} sent a malformed reply.") from error
@@ -104,14 +104,14 @@ class Adapter(ABC):
         except ModelError:
             raise
         except Exception as error:
-            # Not chained: a traceback would show the server's words, which may quote the key.
-            raise self.faults.from_exception(error) from None
+            # Not chained: a traceback would show the server's message, which may quote the key.
+            raise self.errors.from_exception(error) from None
 
-    def _give_up_a_part(self, error: ModelError, request: Request, sent: Json) -> bool:
-        """Drop the part that the error names, for good. False if that would change nothing."""
-        said = error.message.removeprefix(self.name)
+    def _drop_rejected_part(self, error: ModelError, request: Request, sent: Json) -> bool:
+        """Drop the part that the error names, from all later requests. False if that would change nothing."""
+        reason = error.message.removeprefix(self.name)
         for part, words in {**self.optional, "images": r"image|\bvision|multi.?modal"}.items():
-            if part not in self.refused and re.search(words, said, re.IGNORECASE):
+            if part not in self.refused and re.search(words, reason, re.IGNORECASE):
                 self.refused.add(part)
                 if self._body(request) != sent:
                     return True
@@ -120,14 +120,14 @@ class Adapter(ABC):
 
     def _reply(self, draft: PartialReply, body: Json) -> Reply:
         if draft.stop is None:
-            raise ModelError("transient", f"The reply from {self.name} broke off before its end.")
+            raise ModelError("transient", f"The reply from {self.name} ended early.")
         if draft.stop == "done":
             for call in draft.calls:
                 call.arguments = call.arguments.strip() or "{}"
         message = AssistantMessage(text=draft.text, calls=draft.calls, model=self.name)
         # Reasoning that was cut short has no signature, and would be refused if it were sent back.
         if draft.native and draft.stop == "done":
-            message = history.seal(message, draft.native)
+            message = history.attach_native(message, draft.native)
         written = draft.text + "".join(call.name + call.arguments for call in draft.calls)
         usage = Usage(
             requests=1,

@@ -1,4 +1,4 @@
-"""Chat Completions, as compatible servers speak it: each with deviations of its own."""
+"""The Chat Completions API, with the deviations of the servers that implement it."""
 
 import json
 from collections.abc import AsyncIterator
@@ -16,7 +16,7 @@ STOPS: dict[str, Stop] = {"length": "truncated", "content_filter": "refused"}
 UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
-class Chat(Adapter):
+class ChatAdapter(Adapter):
     path = "/chat/completions"
     optional: ClassVar[dict[str, str]] = {
         "stream_options": r"stream_options|include_usage",
@@ -34,19 +34,15 @@ class Chat(Adapter):
         if request.max_output_tokens and caps:
             body[caps[0]] = request.max_output_tokens
         if request.tools:
-            functions = [
-                {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-                for tool in request.tools
-            ]
-            body["tools"] = [{"type": "function", "function": function} for function in functions]
+            body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
         body["messages"] = [{"role": "system", "content": request.system}] if request.system.strip() else []
         for each in rounds:
-            body["messages"] += _told(each)
+            body["messages"] += _input_messages(each)
             if each.reply:
-                body["messages"].append(self._said(each.reply, each.native))
+                body["messages"].append(self._assistant_message(each.reply, each.native))
         return body
 
-    def _said(self, reply: AssistantMessage, native: Json | None) -> Json:
+    def _assistant_message(self, reply: AssistantMessage, native: Json | None) -> Json:
         echo = "past_reasoning" not in self.refused
         native = native if native and echo else {}
         message: Json = {"role": "assistant", "content": reply.text, **native.get("fields", {})}
@@ -71,13 +67,13 @@ class Chat(Adapter):
             reader.count(event.get("usage") or {})
             for choice in event.get("choices") or []:
                 if choice.get("finish_reason") == "error":
-                    raise self.faults.from_body(choice.get("error") or "The reply ended in an error")
+                    raise self.errors.from_body(choice.get("error") or "The reply ended in an error")
                 reader.add(choice.get("delta") or {}, choice.get("finish_reason"))
         draft = reader.finish(
             {call["id"] for each in body["messages"] for call in each.get("tool_calls", [])}
         )
         if llama_cpp and not self._asked_for_properties:
-            await self._learn_from_llama_cpp()
+            await self._read_llama_cpp_properties()
         if "tools" in body and not self.supports_tools and not draft.calls:
             listener(Progress("restart"))
             raise ModelError("no_tools", f"{self.name} has a chat template that leaves tools out.")
@@ -91,8 +87,8 @@ class Chat(Adapter):
             draft.detail = f"{read}, so it has probably cut the prompt. {hint}"
         return draft
 
-    async def _learn_from_llama_cpp(self) -> None:
-        """It ignores tools without a word when the model's template has no place for them."""
+    async def _read_llama_cpp_properties(self) -> None:
+        """It ignores tools with no error when the model's template does not support them."""
         self._asked_for_properties = True
         properties = await self._client.fetch(f"{(self.target.base_url or '').removesuffix('/v1')}/props")
         if properties.get("chat_template_caps", {}).get("supports_tools") is False:
@@ -116,7 +112,7 @@ class _ChunkReader:
     draft: PartialReply = field(default_factory=PartialReply)
     calls: list[_Call] = field(default_factory=list)
     fields: Json = field(default_factory=dict)
-    """Reasoning, under whichever names this server uses and wants back."""
+    """Reasoning, under whichever names this server uses and requires back."""
 
     def count(self, usage: Json) -> None:
         if usage:
@@ -194,7 +190,7 @@ def _text(content: Any) -> str:
 
 
 def _merge_detail(details: list[Json], fragment: Json) -> None:
-    """OpenRouter streams a block of reasoning in fragments, and wants it back whole."""
+    """OpenRouter streams a block of reasoning in fragments, and requires it back whole."""
     for detail in details:
         if all(detail.get(key) == fragment.get(key) for key in ("index", "type")) and "data" not in detail:
             for key, value in fragment.items():
@@ -204,12 +200,12 @@ def _merge_detail(details: list[Json], fragment: Json) -> None:
     details.append(fragment)
 
 
-def _told(each: Round) -> list[Json]:
-    """One user message a round, since some chat templates insist that the roles alternate."""
+def _input_messages(each: Round) -> list[Json]:
+    """One user message a round, since some chat templates require that the roles alternate."""
     messages: list[Json] = [
         {"role": "tool", "tool_call_id": result.call_id, "content": result.text} for result in each.results
     ]
-    images: list[Image] = [image for told in each.results + each.prompts for image in told.images]
+    images: list[Image] = [image for inputs in each.results + each.prompts for image in inputs.images]
     text = "\n\n".join(prompt.text for prompt in each.prompts)
     if images:
         # A tool message holds text only, so its images follow it.

@@ -16,7 +16,7 @@ from hdsp_agent.protocol.model_settings import ModelSettings
 TIMEOUT = httpx2.Timeout(600, connect=10)
 
 
-class Client:
+class SdkClient:
     """Posts a body and yields its events as plain data: the SDKs' helpers hide truncated or merged calls."""
 
     def __init__(self, target: Target, settings: ModelSettings) -> None:

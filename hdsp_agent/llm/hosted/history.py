@@ -1,6 +1,6 @@
-"""Make any history one that every provider accepts.
+"""Repairs a message history so that every provider accepts it.
 
-Stops, crashes, compaction and changes of model all leave histories that a vendor would refuse for good.
+Stops, crashes, compaction and changes of model all leave histories that a vendor would always refuse.
 Each repair depends only on the turns up to the next reply, so a growing history keeps its cached prefix.
 """
 
@@ -20,7 +20,7 @@ UNANSWERED = "This call was interrupted. It may or may not have run."
 
 @dataclass
 class Round:
-    """What the model was told, and its reply. Only the last round has no reply."""
+    """The input of one model turn, and its reply. Only the last round has no reply."""
 
     results: list[ToolResult] = field(default_factory=list)
     prompts: list[UserMessage] = field(default_factory=list)
@@ -42,33 +42,35 @@ def parse_arguments(text: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def seal(message: AssistantMessage, native: Any) -> AssistantMessage:
-    """Attach a turn's native form, with the means to notice a later edit of its text or calls."""
+def attach_native(message: AssistantMessage, native: Any) -> AssistantMessage:
+    """Attach a turn's native form, with a fingerprint that detects a later edit of its text or calls."""
     return message.model_copy(update={"native": {"turn": _fingerprint(message), "data": native}})
 
 
 def rounds(messages: Sequence[Message], *, model: str, tools: bool, images: bool) -> list[Round]:
-    """Without `tools`, calls and results are retold as text, since servers refuse them then."""
+    """Without `tools`, calls and results are sent as text, since servers refuse them then."""
     built: list[Round] = []
-    told: list[UserMessage | ToolResult] = []
+    inputs: list[UserMessage | ToolResult] = []
     asked: list[tuple[str, str]] = []
     used_ids: set[str] = set()
     for message in messages:
         if not isinstance(message, AssistantMessage):
-            told.append(message if images and _all_viewable(message.images) else _blind(message, images))
+            inputs.append(
+                message if images and _all_viewable(message.images) else _without_images(message, images)
+            )
         elif message.text.strip() or message.calls:
-            current = _pair(asked, told)
-            current.reply = _portable(message, used_ids) if tools else _retold(message)
+            current = _pair(asked, inputs)
+            current.reply = _portable(message, used_ids) if tools else _calls_as_text(message)
             current.native = _native(message, current.reply, model)
             built.append(current)
             asked = [(old.id, new.id) for old, new in zip(message.calls, current.reply.calls, strict=False)]
-            told = []
-    return [*built, _pair(asked, told)]
+            inputs = []
+    return [*built, _pair(asked, inputs)]
 
 
-def _pair(asked: list[tuple[str, str]], told: list[UserMessage | ToolResult]) -> Round:
+def _pair(asked: list[tuple[str, str]], inputs: list[UserMessage | ToolResult]) -> Round:
     """Give each call exactly one result. A result that no call asked for is kept as text."""
-    current, left = Round(), list(told)
+    current, left = Round(), list(inputs)
     for stored_id, sent_id in asked:
         result = next((m for m in left if isinstance(m, ToolResult) and m.call_id == stored_id), None)
         if result is None:
@@ -102,14 +104,14 @@ def _portable(message: AssistantMessage, used_ids: set[str]) -> AssistantMessage
     return AssistantMessage(text=message.text if message.text.strip() else "", calls=calls)
 
 
-def _retold(message: AssistantMessage) -> AssistantMessage:
+def _calls_as_text(message: AssistantMessage) -> AssistantMessage:
     lines = [message.text, *(f"Called {call.name} with {call.arguments}" for call in message.calls)]
     return AssistantMessage(text="\n".join(filter(None, lines)))
 
 
 def _native(stored: AssistantMessage, sent: AssistantMessage, model: str) -> Any:
-    sealed = stored.native if stored.model == model and isinstance(stored.native, dict) else {}
-    return sealed.get("data") if sealed.get("turn") == _fingerprint(sent) else None
+    attached = stored.native if stored.model == model and isinstance(stored.native, dict) else {}
+    return attached.get("data") if attached.get("turn") == _fingerprint(sent) else None
 
 
 def _fingerprint(message: AssistantMessage) -> str:
@@ -121,8 +123,8 @@ def _all_viewable(images: list[Image]) -> bool:
     return all(image.media_type in IMAGE_TYPES for image in images)
 
 
-def _blind(message: UserMessage | ToolResult, sighted: bool) -> UserMessage | ToolResult:
+def _without_images(message: UserMessage | ToolResult, supports_images: bool) -> UserMessage | ToolResult:
     if not message.images:
         return message
-    kept = [image for image in message.images if sighted and _all_viewable([image])]
+    kept = [image for image in message.images if supports_images and _all_viewable([image])]
     return message.model_copy(update={"images": kept, "text": f"{message.text}\n[image not shown]".lstrip()})

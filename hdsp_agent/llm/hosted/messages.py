@@ -11,10 +11,10 @@ from hdsp_agent.llm.model import Listener, ModelError, Progress, Request
 from hdsp_agent.protocol.messages import AssistantMessage, Image, ToolCall, ToolResult
 
 MAX_TOKENS = 32_000
-MODEST_MAX_TOKENS = 4096
+FALLBACK_MAX_TOKENS = 4096
 THINKING = ("thinking", "redacted_thinking")
-# These think unasked, and hide their remarks between calls unless asked for a summary.
-ALWAYS_THINKS = re.compile(r"claude-(opus|sonnet|fable|mythos)-[5-9]")
+# These always think, and hide their text between tool calls unless a summary is requested.
+THINKS_BY_DEFAULT = re.compile(r"claude-(opus|sonnet|fable|mythos)-[5-9]")
 STOPS: dict[str, Stop] = {
     "end_turn": "done",
     "stop_sequence": "done",
@@ -23,7 +23,7 @@ STOPS: dict[str, Stop] = {
 }
 
 
-class Messages(Adapter):
+class MessagesAdapter(Adapter):
     path = "/v1/messages"
     optional: ClassVar[dict[str, str]] = {
         "past_thinking": r"different conversation|signature|thinking\W+block",
@@ -35,9 +35,9 @@ class Messages(Adapter):
     def body(self, request: Request, rounds: list[Round]) -> Json:
         limit = request.max_output_tokens or MAX_TOKENS
         body: Json = {
-            "max_tokens": min(limit, MODEST_MAX_TOKENS) if "long_replies" in self.refused else limit
+            "max_tokens": min(limit, FALLBACK_MAX_TOKENS) if "long_replies" in self.refused else limit
         }
-        if "thinking" not in self.refused and ALWAYS_THINKS.search(self.target.id):
+        if "thinking" not in self.refused and THINKS_BY_DEFAULT.search(self.target.id):
             body["thinking"] = {"type": "adaptive", "display": "summarized"}
         if request.tools:
             body["tools"] = [
@@ -55,20 +55,20 @@ class Messages(Adapter):
         return body
 
     def _messages(self, rounds: list[Round], prefix: str) -> list[Json]:
-        """Thinking is signed for all that came before it, so it goes back only while that is unchanged."""
+        """Thinking is signed for all that came before it, so it is sent back only while that is unchanged."""
         messages = []
         for each in rounds:
-            told = [_result(result) for result in each.results]
-            told += [block for prompt in each.prompts for block in _content(prompt.text, prompt.images)]
-            messages.append({"role": "user", "content": told})
-            prefix = _extend(prefix, told)
+            inputs = [_result(result) for result in each.results]
+            inputs += [block for prompt in each.prompts for block in _content(prompt.text, prompt.images)]
+            messages.append({"role": "user", "content": inputs})
+            prefix = _extend(prefix, inputs)
             if each.reply:
                 valid = (
                     each.native and each.native["prefix"] == prefix and "past_thinking" not in self.refused
                 )
-                said = each.native["blocks"] if valid else _plain(each.reply)
-                messages.append({"role": "assistant", "content": said})
-                prefix = _extend(prefix, said)
+                content = each.native["blocks"] if valid else _plain(each.reply)
+                messages.append({"role": "assistant", "content": content})
+                prefix = _extend(prefix, content)
         return messages
 
     async def read(self, events: AsyncIterator[Json], body: Json, listener: Listener) -> PartialReply:
@@ -82,12 +82,12 @@ class Messages(Adapter):
                 case "content_block_start":
                     blocks[event["index"]] = event["content_block"]
                 case "content_block_delta" if event["index"] in blocks:
-                    _grow(blocks[event["index"]], event["delta"], listener)
+                    _apply_delta(blocks[event["index"]], event["delta"], listener)
                 case "message_delta":
                     ending = event["delta"]
                     counts |= {name: count for name, count in (event.get("usage") or {}).items() if count}
         if ending.get("stop_reason") == "schema_enforcement_failed":
-            raise ModelError("transient", f"The reply from {self.name} missed its schema.")
+            raise ModelError("transient", f"The reply from {self.name} did not match its schema.")
         draft = _draft(list(blocks.values()), body)
         if reason := ending.get("stop_reason"):
             draft.stop = STOPS.get(reason, "truncated")
@@ -100,7 +100,7 @@ class Messages(Adapter):
         return draft
 
 
-def _grow(block: Json, delta: Json, listener: Listener) -> None:
+def _apply_delta(block: Json, delta: Json, listener: Listener) -> None:
     for name in ("text", "thinking", "signature", "partial_json"):
         if piece := delta.get(name):
             block[name] = (block.get(name) or "") + piece

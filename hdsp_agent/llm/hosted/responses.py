@@ -9,7 +9,7 @@ from hdsp_agent.llm.model import Listener, Progress, Request
 from hdsp_agent.protocol.messages import AssistantMessage, Image, ToolCall
 
 
-class Responses(Adapter):
+class ResponsesAdapter(Adapter):
     path = "/responses"
     optional: ClassVar[dict[str, str]] = {
         "past_reasoning": r"encrypted.content|reasoning|\brs_",
@@ -18,17 +18,8 @@ class Responses(Adapter):
     }
 
     def body(self, request: Request, rounds: list[Round]) -> Json:
-        tools = [
-            # Unless told otherwise the server makes a schema strict, and every argument required.
-            {
-                "type": "function",
-                "name": tool.name,
-                "description": tool.description,
-                "parameters": tool.parameters,
-                "strict": False,
-            }
-            for tool in request.tools
-        ]
+        # By default the server makes a schema strict, and every argument required.
+        tools = [{"type": "function", **vars(tool), "strict": False} for tool in request.tools]
         fields = {
             "max_output_tokens": request.max_output_tokens,
             # Hashed, because the key may be long or name a file.
@@ -78,9 +69,9 @@ class Responses(Adapter):
                 case "response.completed" | "response.incomplete":
                     final = event["response"] | {"status": event["type"].removeprefix("response.")}
                 case "response.failed":
-                    raise self.faults.from_body(event["response"].get("error") or "The response failed")
+                    raise self.errors.from_body(event["response"].get("error") or "The response failed")
                 case "error":
-                    raise self.faults.from_body(event)
+                    raise self.errors.from_body(event)
         return PartialReply() if final is None else _draft(final.get("output") or items, final)
 
 
@@ -92,7 +83,7 @@ def _draft(items: list[Json], final: Json) -> PartialReply:
         for item in items
         if item["type"] == "function_call"
     ]
-    # Nothing is stored, so reasoning can go back only with its content, and with the item that followed it.
+    # Nothing is stored, so reasoning can be sent back only with its content, and with the item that followed it.
     reasoning = [item for item in items if item["type"] == "reasoning"]
     if all(item.get("encrypted_content") and item is not items[-1] for item in reasoning):
         draft.native = items

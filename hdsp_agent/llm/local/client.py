@@ -1,4 +1,4 @@
-"""The embedded model as the agent sees it: a `Model` that hands each request to the model's process."""
+"""A `Model` that sends each request to the embedded model's process."""
 
 import asyncio
 import contextlib
@@ -6,8 +6,8 @@ import importlib.util
 import os
 
 from hdsp_agent.llm.device import detect_device
-from hdsp_agent.llm.local.process import Ticket, shared_host
-from hdsp_agent.llm.local.wire import Event, Failed, Finished, GenerationJob, News, WorkerConfig
+from hdsp_agent.llm.local.process import QueuedJob, shared_queue
+from hdsp_agent.llm.local.wire import Event, Failed, Finished, GenerationJob, Update, WorkerConfig
 from hdsp_agent.llm.model import Listener, Model, ModelError, Progress, Reply, Request
 from hdsp_agent.protocol.messages import AssistantMessage, Usage
 
@@ -41,7 +41,7 @@ class _LocalModel:
         self.context_window = context_window or _DEFAULT_WINDOW
 
     async def complete(self, request: Request, listener: Listener) -> Reply:
-        setup = await asyncio.to_thread(self._setup)
+        config = await asyncio.to_thread(self._config)
         loop = asyncio.get_running_loop()
         events: asyncio.Queue[Event] = asyncio.Queue()
 
@@ -49,24 +49,24 @@ class _LocalModel:
             with contextlib.suppress(RuntimeError):  # The loop may have closed since it cancelled.
                 loop.call_soon_threadsafe(events.put_nowait, event)
 
-        ticket = Ticket(setup, self._job(request), deliver)
-        shared_host().submit(ticket)
+        queued = QueuedJob(config, self._job(request), deliver)
+        shared_queue().submit(queued)
         try:
             while True:
                 match event := await events.get():
-                    case News():
+                    case Update():
                         listener(Progress(event.kind, event.text))
                     case Failed():
                         raise ModelError(event.fault, event.message, event.hint)
                     case Finished():
                         return self._reply(event)
         finally:
-            ticket.abandoned.set()
+            queued.cancelled.set()
 
     async def close(self) -> None:
-        """The process stays warm for the next run, and ends by itself when idle."""
+        """The process keeps running for the next run, and ends by itself when idle."""
 
-    def _setup(self) -> WorkerConfig:
+    def _config(self) -> WorkerConfig:
         """Blocks."""
         if missing := missing_requirements():
             raise ModelError(

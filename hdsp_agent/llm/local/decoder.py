@@ -13,16 +13,16 @@ _READ_TOKENS = 256
 _SPARE_TOKENS = 256
 
 
-class Decoder:
+class GreedyDecoder:
     def __init__(self, network: Any) -> None:
         self._network = network
         # transformers renames this argument in the course of version 5.
         renamed = "cache" in inspect.signature(network.forward).parameters
         self._cache_argument = "cache" if renamed else "past_key_values"
-        # Sliding-window and recurrent layers drop their past, so they cannot take a token back.
+        # Sliding-window and recurrent layers discard earlier states, so they cannot remove a token.
         layers = DynamicCache(config=network.config).layers
         self._can_rewind = all(type(layer) is DynamicLayer for layer in layers)
-        self._forget()
+        self._reset()
 
     def reuse(self, prompt: list[int]) -> int:
         """Keep what the cache shares with this prompt, and return how many tokens that is."""
@@ -30,21 +30,21 @@ class Decoder:
         return len(self._seen)
 
     def continuation(self, prompt: list[int], on_read: Callable[[int], None]) -> Iterator[int]:
-        """Yield tokens without end. Call `reuse` first. `on_read` hears how far a long prompt is read."""
+        """Yield tokens without end. Call `reuse` first. `on_read` gets the progress through a long prompt."""
         while len(prompt) - len(self._seen) > _READ_TOKENS:
             on_read(len(self._seen))
-            self._feed(prompt[len(self._seen) :][:_READ_TOKENS], predictions=1)
+            self._forward(prompt[len(self._seen) :][:_READ_TOKENS], predictions=1)
         tokens = list(prompt)
         while True:
             # Checking several guessed tokens costs little more than writing one.
             guess = guess_next(tokens) if self._can_rewind else []
-            predicted = self._feed(tokens[len(self._seen) :] + guess, predictions=len(guess) + 1)
+            predicted = self._forward(tokens[len(self._seen) :] + guess, predictions=len(guess) + 1)
             accepted = predicted[: shared_prefix(guess, predicted) + 1]
             tokens += accepted
             self._rewind(len(tokens) - 1)
             yield from accepted
 
-    def _feed(self, tokens: list[int], predictions: int) -> list[int]:
+    def _forward(self, tokens: list[int], predictions: int) -> list[int]:
         try:
             with torch.inference_mode():
                 logits = self._network(
@@ -54,7 +54,7 @@ class Decoder:
                     **{self._cache_argument: self._cache},
                 ).logits
         except Exception:
-            self._forget()  # Some layers have taken the tokens and some have not.
+            self._reset()  # Some layers have taken the tokens and some have not.
             raise
         self._seen += tokens
         return list(logits[0, -predictions:].argmax(dim=-1).tolist())
@@ -66,17 +66,17 @@ class Decoder:
             self._cache.crop(length - len(self._seen))
             del self._seen[length:]
         else:
-            self._forget()
+            self._reset()
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self._cache = DynamicCache(config=self._network.config)
         if self._can_rewind:
-            self._cache.layers = [_RoomyLayer() for _ in self._cache.layers]
+            self._cache.layers = [_PreallocatedLayer() for _ in self._cache.layers]
         self._seen: list[int] = []
 
 
-class _RoomyLayer(DynamicLayer):  # type: ignore[misc]
-    """Writes new tokens into spare room, where the stock layer copies its whole past for each one."""
+class _PreallocatedLayer(DynamicLayer):  # type: ignore[misc]
+    """Writes new tokens into spare capacity, where the default layer copies its whole cache for each one."""
 
     keys: Any
     values: Any

@@ -80,16 +80,16 @@ def _download(model: str, status: Callable[[str], None]) -> Path:
             f"{model} has no safetensors weights.",
             "Choose a transformers model. For GGUF files, serve them and use `ollama:` or `compatible:`.",
         )
-    meter = _Meter(model, sum(sizes.values()), status)
+    progress = _DownloadProgress(model, sum(sizes.values()), status)
     # Weights come last, so that having them means having everything.
     for name in sorted(sizes, key=lambda name: fnmatch(name, _WEIGHTS)):
-        path = hf_hub_download(model, name, tqdm_class=meter.bar_class())
-        meter.finished_bytes += sizes[name]
+        path = hf_hub_download(model, name, tqdm_class=progress.bar_class())
+        progress.finished_bytes += sizes[name]
     status(f"Downloaded {model}")
     return Path(path).parent
 
 
-class _Meter:
+class _DownloadProgress:
     """Turns the Hub client's progress bars, one a file, into status lines about the whole model."""
 
     def __init__(self, model: str, total_bytes: int, status: Callable[[str], None]) -> None:

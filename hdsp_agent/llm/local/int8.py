@@ -1,7 +1,7 @@
 """8-bit linear layers for x86 CPUs.
 
 A few of a language model's activations are huge, and would leave no precision for the rest. So inputs
-and weights are first turned by the same orthogonal matrix, which spreads them out and keeps the product.
+and weights are first multiplied by the same orthogonal matrix, which spreads them out and keeps the product.
 """
 
 import functools
@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 _BLOCK = 64
-# These only ever call their linear layers; others may reach for a layer's weights.
+# These only ever call their linear layers; others may read a layer's weights directly.
 _ARCHITECTURES = {"llama", "mistral", "qwen2", "qwen3"}
 
 
@@ -46,7 +46,7 @@ Product = type[VnniProduct | Avx2Product]
 
 
 def product_for(config: Any) -> Product | None:
-    """The way to multiply whole numbers that suits this model, processor and PyTorch, if there is one."""
+    """The way to multiply integers that suits this model, processor and PyTorch, if there is one."""
     if config.model_type not in _ARCHITECTURES or hasattr(config, "quantization_config"):
         return None
     has_vnni = getattr(torch.cpu, "_is_vnni_supported", bool)() and torch.backends.mkldnn.is_available()
@@ -92,9 +92,9 @@ class _Linear(torch.nn.Module):  # type: ignore[misc]
 
 def _rounded(rows: Any, largest: int) -> tuple[Any, Any]:
     """Each row has its own scale, so a token's result does not depend on the tokens read with it."""
-    turned = (rows.reshape(-1, _BLOCK) @ _hadamard()).view(rows.shape)
-    scales = turned.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12).div_(largest)
-    return turned.div_(scales).round_(), scales
+    rotated = (rows.reshape(-1, _BLOCK) @ _hadamard()).view(rows.shape)
+    scales = rotated.abs().amax(dim=1, keepdim=True).clamp_min_(1e-12).div_(largest)
+    return rotated.div_(scales).round_(), scales
 
 
 @functools.cache

@@ -12,33 +12,33 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 from hdsp_agent.llm.local import int8
 from hdsp_agent.llm.local.download import model_folder
+from hdsp_agent.llm.local.generator import Generator
 from hdsp_agent.llm.local.reporter import Reporter
 from hdsp_agent.llm.local.wire import WorkerConfig
-from hdsp_agent.llm.local.writer import Writer
 from hdsp_agent.llm.model import ModelError
 
 _FILES_ONLY = {"local_files_only": True, "trust_remote_code": False}
 
 
-def load(setup: WorkerConfig, reporter: Reporter) -> Writer:
+def load(config: WorkerConfig, reporter: Reporter) -> Generator:
     _fit_threads_to_quota()
-    if not _usable(setup.device):
-        model = setup.fallback or setup.model
-        reporter.tell("status", f"PyTorch cannot use {setup.device}, so {model} runs on the CPU")
+    if not _usable(config.device):
+        model = config.fallback or config.model
+        reporter.report("status", f"PyTorch cannot use {config.device}, so {model} runs on the CPU")
         return _load(model, "cpu", reporter)
     try:
-        return _load(setup.model, setup.device, reporter)
+        return _load(config.model, config.device, reporter)
     except ModelError as error:
-        if not setup.fallback:
+        if not config.fallback:
             raise
-        reporter.tell("status", f"Using {setup.fallback} instead. {error.message}")
+        reporter.report("status", f"Using {config.fallback} instead. {error.message}")
     # Outside the handler, whose traceback would keep the first model's weights in memory.
-    return _load(setup.fallback, setup.device, reporter)
+    return _load(config.fallback, config.device, reporter)
 
 
-def _load(model: str, device: str, reporter: Reporter) -> Writer:
-    folder = model_folder(model, functools.partial(reporter.tell, "status"))
-    reporter.tell("status", f"Loading {model} on {device}")
+def _load(model: str, device: str, reporter: Reporter) -> Generator:
+    folder = model_folder(model, functools.partial(reporter.report, "status"))
+    reporter.report("status", f"Loading {model} on {device}")
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder, **_FILES_ONLY)
         network = _network(folder, device)
@@ -52,7 +52,7 @@ def _load(model: str, device: str, reporter: Reporter) -> Writer:
         ) from error
     if not tokenizer.chat_template:
         raise ModelError("setup", f"{model} has no chat template.", "Choose its instruct variant.")
-    return Writer(model, tokenizer, network)
+    return Generator(model, tokenizer, network)
 
 
 def _network(folder: Path, device: str) -> Any:

@@ -1,4 +1,4 @@
-"""Patterns in a reply under way: where its code ends, whether it loops, what may come next."""
+"""Patterns in a partial reply: where its code ends, whether it loops, what may come next."""
 
 import re
 
@@ -21,7 +21,7 @@ def end_of_code(text: str) -> int | None:
 
 
 def is_looping(tokens: list[int]) -> bool:
-    """Whether the reply ends in a long run of one thing said again and again."""
+    """Whether the reply ends in a long run of one repeated sequence."""
     for period in range(1, len(tokens) // _LOOP_COPIES + 1):
         span = max(_LOOP_TOKENS, period * _LOOP_COPIES)
         if span <= len(tokens) and tokens[-span:-period] == tokens[period - span :]:

@@ -1,4 +1,4 @@
-"""Starts, feeds and ends the model's process. Plain threads, so that any event loop can share it."""
+"""Starts the model's process, sends it jobs and ends it. Plain threads, so that any event loop can share it."""
 
 import contextlib
 import functools
@@ -15,17 +15,17 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from hdsp_agent.llm.local.wire import CANCEL, Event, Failed, GenerationJob, News, WorkerConfig
+from hdsp_agent.llm.local.wire import CANCEL, Event, Failed, GenerationJob, Update, WorkerConfig
 
 IDLE_SECONDS = 600.0
 _CANCEL_GRACE_SECONDS = 30
 _POLL_SECONDS = 0.05
-# The process must find this very package, and nothing in the user's working folder (hence -P).
+# The process must find this same package, and nothing in the user's working folder (hence -P).
 _START = (
     "import sys; sys.path.append(sys.argv[1]); import hdsp_agent.llm.local.worker as w; w.main(sys.argv[2])"
 )
 _ENVIRONMENT = {
-    # Threads that spin while they wait starve each other when the kernel wants the same cores.
+    # Busy-waiting threads slow each other down when the kernel uses the same cores.
     "OMP_WAIT_POLICY": "PASSIVE",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
@@ -34,49 +34,49 @@ _ENVIRONMENT = {
 
 
 @dataclass(frozen=True)
-class Ticket:
-    setup: WorkerConfig
+class QueuedJob:
+    config: WorkerConfig
     job: GenerationJob
     deliver: Callable[[Event], None]
     """Called from another thread."""
-    abandoned: threading.Event = field(default_factory=threading.Event)
+    cancelled: threading.Event = field(default_factory=threading.Event)
 
 
 class ModelProcessQueue:
-    """Serves tickets one at a time, in order, and keeps the last model used warm."""
+    """Serves jobs one at a time, in order, and keeps the last model loaded."""
 
     def __init__(self) -> None:
-        self._tickets: queue.SimpleQueue[Ticket] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[QueuedJob] = queue.SimpleQueue()
         self._process: _Process | None = None
-        self._serving: Ticket | None = None
+        self._serving: QueuedJob | None = None
         threading.Thread(target=self._serve_forever, name="hdsp-agent-local", daemon=True).start()
 
-    def submit(self, ticket: Ticket) -> None:
-        if (serving := self._serving) and not serving.abandoned.is_set():
-            ticket.deliver(News(kind="status", text="Waiting for the embedded model, which is busy"))
-        self._tickets.put(ticket)
+    def submit(self, queued: QueuedJob) -> None:
+        if (serving := self._serving) and not serving.cancelled.is_set():
+            queued.deliver(Update(kind="status", text="Waiting for the embedded model, which is busy"))
+        self._queue.put(queued)
 
     def _serve_forever(self) -> None:
         while True:
             try:
-                ticket = self._tickets.get(timeout=IDLE_SECONDS if self._process else None)
+                queued = self._queue.get(timeout=IDLE_SECONDS if self._process else None)
             except queue.Empty:
                 self._end_process()
                 continue
-            if ticket.abandoned.is_set():
+            if queued.cancelled.is_set():
                 continue
-            self._serving = ticket
+            self._serving = queued
             try:
-                self._process_for(ticket.setup).serve(ticket)
+                self._process_for(queued.config).serve(queued)
             except Exception as error:  # This thread must outlive any one request.
                 self._end_process()
-                ticket.deliver(Failed(fault="unavailable", message=f"The embedded model failed: {error}"))
+                queued.deliver(Failed(fault="unavailable", message=f"The embedded model failed: {error}"))
             self._serving = None
 
-    def _process_for(self, setup: WorkerConfig) -> "_Process":
-        if self._process is None or self._process.setup != setup or not self._process.alive:
+    def _process_for(self, config: WorkerConfig) -> "_Process":
+        if self._process is None or self._process.config != config or not self._process.alive:
             self._end_process()
-            self._process = _Process(setup)
+            self._process = _Process(config)
         return self._process
 
     def _end_process(self) -> None:
@@ -88,24 +88,24 @@ class ModelProcessQueue:
 _creating = threading.Lock()
 
 
-def shared_host() -> ModelProcessQueue:
+def shared_queue() -> ModelProcessQueue:
     with _creating:
-        return _host_of(os.getpid())
+        return _queue_of(os.getpid())
 
 
 @functools.cache
-def _host_of(pid: int) -> ModelProcessQueue:
-    """A fork has none of its parent's threads, so it needs a host of its own."""
+def _queue_of(pid: int) -> ModelProcessQueue:
+    """A fork has none of its parent's threads, so it needs its own queue."""
     return ModelProcessQueue()
 
 
 class _Process:
-    def __init__(self, setup: WorkerConfig) -> None:
-        self.setup = setup
+    def __init__(self, config: WorkerConfig) -> None:
+        self.config = config
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[3]), setup.model_dump_json()],
+            [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[3]), config.model_dump_json()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -118,18 +118,18 @@ class _Process:
     def alive(self) -> bool:
         return self._child.poll() is None
 
-    def serve(self, ticket: Ticket) -> None:
+    def serve(self, queued: QueuedJob) -> None:
         """Block until the process has ended this job, so that no event is left for the next."""
-        self._write(ticket.job.model_dump_json().encode() + b"\n")
+        self._write(queued.job.model_dump_json().encode() + b"\n")
         give_up_at = None
         while give_up_at is None or time.monotonic() < give_up_at:
-            if give_up_at is None and ticket.abandoned.is_set():
+            if give_up_at is None and queued.cancelled.is_set():
                 self._write(CANCEL)
                 give_up_at = time.monotonic() + _CANCEL_GRACE_SECONDS
             with contextlib.suppress(queue.Empty):
                 event = self._events.get(timeout=_POLL_SECONDS) or self._crash()
-                ticket.deliver(event)
-                if not isinstance(event, News):
+                queued.deliver(event)
+                if not isinstance(event, Update):
                     return
         self._kill()
 

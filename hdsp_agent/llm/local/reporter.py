@@ -1,28 +1,28 @@
-"""How a job in the model's process speaks to the agent, and learns that it was cancelled."""
+"""Sends a job's events from the model's process to the agent, and ends a cancelled job."""
 
 import threading
 from dataclasses import dataclass, field
 from typing import BinaryIO, Literal
 
-from hdsp_agent.llm.local.wire import Event, News
+from hdsp_agent.llm.local.wire import Event, Update
 
 
 class Cancelled(BaseException):
-    """Not an `Exception`, so that no library's retry or fallback swallows it."""
+    """Not an `Exception`, so that no library's retry or fallback catches it."""
 
 
 @dataclass(frozen=True)
 class Reporter:
-    """Each `tell` is also a point at which a cancelled job ends."""
+    """Each `report` is also a point at which a cancelled job ends."""
 
     wire: BinaryIO
     cancelled: threading.Event = field(default_factory=threading.Event)
 
-    def tell(self, kind: Literal["text", "status"], text: str) -> None:
+    def report(self, kind: Literal["text", "status"], text: str) -> None:
         if self.cancelled.is_set():
             raise Cancelled
         if text:
-            self.send(News(kind=kind, text=text))
+            self.send(Update(kind=kind, text=text))
 
     def send(self, event: Event) -> None:
         # The first newline ends whatever a site hook may have printed.

@@ -1,4 +1,4 @@
-"""What passes between the agent and the model's process, one JSON object a line."""
+"""The messages between the agent and the model's process, one JSON object a line."""
 
 from typing import Annotated, Literal
 
@@ -16,7 +16,7 @@ class WorkerConfig(Data):
     model: str
     device: str
     fallback: str | None = None
-    """Loaded instead when the model or the device cannot be had."""
+    """Loaded instead when the model or the device is unavailable."""
 
 
 class GenerationJob(Data):
@@ -27,7 +27,7 @@ class GenerationJob(Data):
     context_window: int
 
 
-class News(Data):
+class Update(Data):
     kind: Literal["text", "status"]
     text: str
 
@@ -57,4 +57,4 @@ class Stopped(Data):
     kind: Literal["stopped"] = "stopped"
 
 
-Event = Annotated[News | Finished | Failed | Stopped, Field(discriminator="kind")]
+Event = Annotated[Update | Finished | Failed | Stopped, Field(discriminator="kind")]

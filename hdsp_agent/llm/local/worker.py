@@ -12,31 +12,31 @@ from hdsp_agent.llm.local.wire import CANCEL, Failed, GenerationJob, Stopped, Wo
 from hdsp_agent.llm.model import ModelError
 
 if TYPE_CHECKING:
-    from hdsp_agent.llm.local.writer import Writer
+    from hdsp_agent.llm.local.generator import Generator
 
 
 _Jobs = queue.SimpleQueue[tuple[GenerationJob, Reporter]]
 
 
-def main(setup_json: str) -> None:
-    setup = WorkerConfig.model_validate_json(setup_json)
+def main(config_json: str) -> None:
+    config = WorkerConfig.model_validate_json(config_json)
     jobs: _Jobs = queue.SimpleQueue()
-    threading.Thread(target=_read_jobs, args=(*_take_standard_streams(), jobs), daemon=True).start()
+    threading.Thread(target=_read_jobs, args=(*_redirect_standard_streams(), jobs), daemon=True).start()
     threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
-    writer = None
+    generator = None
     while True:
         job, reporter = jobs.get()
         try:
-            writer = writer or _load(setup, reporter)
-            reporter.send(writer.reply(job, reporter))
+            generator = generator or _load(config, reporter)
+            reporter.send(generator.reply(job, reporter))
         except Cancelled:
             reporter.send(Stopped())
         except Exception as error:
             reporter.send(_failure(error))
 
 
-def _take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
-    """Keep the pipes to ourselves: whatever a library prints, in Python or C, goes to the log."""
+def _redirect_standard_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Reserve the pipes for messages: whatever a library prints, in Python or C, goes to the log."""
     streams = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -64,8 +64,8 @@ def _exit_with(parent: int) -> None:
     os._exit(0)
 
 
-def _load(setup: WorkerConfig, reporter: Reporter) -> "Writer":
-    reporter.tell("status", "Starting the embedded model")
+def _load(config: WorkerConfig, reporter: Reporter) -> "Generator":
+    reporter.report("status", "Starting the embedded model")
     try:
         from hdsp_agent.llm.local.loading import load
     except (ImportError, OSError) as error:
@@ -74,7 +74,7 @@ def _load(setup: WorkerConfig, reporter: Reporter) -> "Writer":
             f"The embedded model's libraries do not import: {error}",
             'Run `pip install ".[local]"` in the HDSP Agent checkout.',
         ) from error
-    return load(setup, reporter)
+    return load(config, reporter)
 
 
 def _failure(error: Exception) -> Failed:

@@ -20,9 +20,9 @@ class AnthropicProvider(Provider):
         return url if self.cloud else url.removesuffix("/v1")  # The SDK adds the version itself.
 
     def build(self, target: Target, settings: ModelSettings) -> Model:
-        from hdsp_agent.llm.hosted.messages import Messages
+        from hdsp_agent.llm.hosted.messages import MessagesAdapter
 
-        return Messages(target, settings)
+        return MessagesAdapter(target, settings)
 
     def sdk_client(self, target: Target, options: dict[str, Any]) -> tuple[Any, Any]:
         import anthropic

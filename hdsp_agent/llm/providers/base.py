@@ -54,9 +54,9 @@ class Provider:
 
     def build(self, target: Target, settings: ModelSettings) -> Model:
         """Blocks while the SDK is imported. The model opens no connection until its first request."""
-        from hdsp_agent.llm.hosted.chat import Chat
+        from hdsp_agent.llm.hosted.chat import ChatAdapter
 
-        return Chat(target, settings)
+        return ChatAdapter(target, settings)
 
     def sdk_client(self, target: Target, options: dict[str, Any]) -> tuple[Any, Any]:
         """The SDK's client, and its class for a stream of plain objects."""

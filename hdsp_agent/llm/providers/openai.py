@@ -17,9 +17,9 @@ class OpenAIProvider(Provider):
     supports_images: bool = True
 
     def build(self, target: Target, settings: ModelSettings) -> Model:
-        from hdsp_agent.llm.hosted.responses import Responses
+        from hdsp_agent.llm.hosted.responses import ResponsesAdapter
 
-        return Responses(target, settings)
+        return ResponsesAdapter(target, settings)
 
     def sdk_client(self, target: Target, options: dict[str, Any]) -> tuple[Any, Any]:
         import openai

@@ -30,7 +30,7 @@ NO_TOOLS = re.compile(
 )
 BAD_KEY = re.compile(r"api.key.(not.valid|invalid)|valid.api.key|authentication_error|permission_error")
 # Answered with a 500 by llama.cpp, though the same request would fail again.
-LASTING = re.compile(r"failed to parse tool call|image input is not supported")
+PERMANENT = re.compile(r"failed to parse tool call|image input is not supported")
 INVALID = re.compile(r"invalid_request|invalid_prompt|invalid_encrypted|not_found_error")
 
 WORDING: dict[Fault, tuple[str, str]] = {
@@ -47,8 +47,8 @@ WORDING: dict[Fault, tuple[str, str]] = {
 }
 
 
-class Faults:
-    """Words the failures of one model, with no key in them."""
+class ErrorMapper:
+    """Builds one model's errors, with keys masked."""
 
     def __init__(self, name: str, settings: ModelSettings) -> None:
         self._name = name
@@ -79,21 +79,21 @@ class Faults:
         fault = _classify(status, str(body).lower())
         summary, hint = WORDING[fault]
         code = details.get("param") or details.get("code")
-        said = str(details.get("message") or body)
-        said += f" ({code})" if isinstance(code, str) and code not in said else ""
-        error = self._error(fault, summary if status == 200 else f"{summary} (HTTP {status})", said, hint)
+        reason = str(details.get("message") or body)
+        reason += f" ({code})" if isinstance(code, str) and code not in reason else ""
+        error = self._error(fault, summary if status == 200 else f"{summary} (HTTP {status})", reason, hint)
         error.retry_after = _retry_after(headers or {})
         return error
 
     def _error(self, fault: Fault, summary: str, detail: object, hint: str) -> ModelError:
-        said = one_line(hide_keys(str(detail), self._settings), 400)
-        return ModelError(fault, f"{self._name} {summary}: {said.rstrip('.')}.", hint)
+        reason = one_line(hide_keys(str(detail), self._settings), 400)
+        return ModelError(fault, f"{self._name} {summary}: {reason.rstrip('.')}.", hint)
 
 
 def _classify(status: int, text: str) -> Fault:
     if status == 402 or QUOTA.search(text):
         return "quota"
-    # Before overflow, because a rate limit may also speak of too many tokens.
+    # Before overflow, because a rate limit may also mention too many tokens.
     if status == 429 or "rate_limit" in text:
         return "transient"
     if status in (401, 403) or BAD_KEY.search(text):
@@ -104,7 +104,7 @@ def _classify(status: int, text: str) -> Fault:
         return "no_tools"
     if status in (404, 405):
         return "setup"
-    if LASTING.search(text) or (status == 200 and INVALID.search(text)):
+    if PERMANENT.search(text) or (status == 200 and INVALID.search(text)):
         return "rejected"
     return "transient" if status in (200, 408, 409) or status >= 500 else "rejected"
 

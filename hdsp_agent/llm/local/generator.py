@@ -5,18 +5,18 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from hdsp_agent.llm.local.decoder import Decoder
+from hdsp_agent.llm.local.decoder import GreedyDecoder
 from hdsp_agent.llm.local.patterns import end_of_code, is_looping
 from hdsp_agent.llm.local.reporter import Reporter
 from hdsp_agent.llm.local.wire import Finished, GenerationJob
 from hdsp_agent.llm.model import ModelError
 
 
-class Writer:
+class Generator:
     def __init__(self, model: str, tokenizer: Any, network: Any) -> None:
         self._model = model
         self._tokenizer = tokenizer
-        self._decoder = Decoder(network)
+        self._decoder = GreedyDecoder(network)
         self._window = getattr(network.config.get_text_config(), "max_position_embeddings", None)
         ends = network.generation_config.eos_token_id
         self._end_tokens = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
@@ -33,7 +33,7 @@ class Writer:
             )
         cached = self._decoder.reuse(prompt)
         tokens = self._decoder.continuation(
-            prompt, lambda read: reporter.tell("status", f"Reading the prompt: {read / len(prompt):.0%}")
+            prompt, lambda read: reporter.report("status", f"Reading the prompt: {read / len(prompt):.0%}")
         )
         limit = min(job.max_output_tokens, window - len(prompt))
         text, count, truncated_because = self._stream(job, tokens, limit, reporter)
@@ -58,7 +58,7 @@ class Writer:
             ended = written[-1] in self._end_tokens
             longer = job.prefill + self._decode(written[:-1] if ended else written)
             code_end = end_of_code(longer) if job.stop_after_code else None
-            reporter.tell("text", longer[len(text) : code_end])
+            reporter.report("text", longer[len(text) : code_end])
             text += longer[len(text) : code_end]
             if ended or code_end:
                 return text, len(written), ""
