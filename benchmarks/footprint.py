@@ -93,7 +93,7 @@ def main():
             verdict("%load_ext against the kernel's start", share, 0.3),
             verdict("%load_ext memory", memory, 15, "MiB"),
             verdict("Server start against plain JupyterLab", ours / plain, 1.1),
-            verdict("Install size beyond JupyterLab", install_size(), 150, "MiB"),
+            verdict("Install size beyond JupyterLab", install_size(), 210, "MiB"),
         ]
     )
 

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hdsp_agent.data.tables import json_shapes, profile_file
+from hdsp_agent.protocol.base import AgentError
 from tests.data.tables.reading import noted, read, values
 
 RECORDS = [
@@ -115,3 +116,30 @@ def test_a_saved_index_is_no_column(tmp_path):
 def test_parquet_from_another_writer_and_without_statistics(tmp_path):
     pl.DataFrame({"a": [1, 2], "b": ["x", "y"]}).write_parquet(tmp_path / "a.parquet", statistics=False)
     assert noted(read(tmp_path / "a.parquet")[0], "does not say how many")
+
+
+@pytest.mark.parametrize("name", ["a*", "a?", "a[1]", "a'); --", "{a1,b}", "[a]1/x", "zip=9/x", "é\\a1"])
+def test_a_parquet_path_is_neither_a_pattern_nor_sql(tmp_path, name):
+    for decoy in ("a1", "a1/x", "é/a1", name):
+        (tmp_path / decoy).parent.mkdir(exist_ok=True)
+        pq.write_table(pa.table({"zip": [decoy]}), tmp_path / f"{decoy}.parquet")
+    profile = profile_file(tmp_path / f"{name}.parquet", "a.parquet")
+    assert (profile.rows, [column.values for column in profile.columns]) == (1, [[name]])
+
+
+@pytest.mark.parametrize("name", ["b\\a*.parquet", "\udce9.parquet"])
+def test_a_parquet_path_that_duckdb_cannot_name_is_refused(tmp_path, name):
+    (tmp_path / "b").mkdir()
+    FRAME.to_parquet(tmp_path / "b" / "a*.parquet")
+    (tmp_path / name).write_bytes(b"PAR1")
+    with pytest.raises(AgentError, match="Rename it"):
+        profile_file(tmp_path / name, "a.parquet")
+
+
+def test_parquet_columns_keep_names_that_sql_would_change(tmp_path):
+    table = pa.table({"A": ["x"], "a": ["y"], "": ["z"], 'b", c': ["w"]})
+    pq.write_table(table, tmp_path / "a.parquet")
+    profile, _ = read(tmp_path / "a.parquet")
+    assert {column.name: column.values for column in profile.columns} == table.to_pydict()
+    pq.write_table(table[:0], tmp_path / "a.parquet")
+    assert read(tmp_path / "a.parquet")[0].rows == 0
