@@ -48,7 +48,7 @@ def _differ_by_over(characters: int, key: str, actual: str) -> bool:
 
 
 def _edge_differs(key: str, actual: str) -> bool:
-    """Near-duplicate passages differ most at their edges, so a first or last line must be close to the real one."""
+    """Near-duplicates differ most at their edges, so a first or last line must be close to the real one."""
     far = _differ_by_over(_EDGE_CHARACTERS, key, actual) and similarity(key, actual) < _CLOSE
     return far and not key.startswith(("#", "//"))
 

@@ -45,7 +45,7 @@ class Recorder:
         self._append("")
 
     def add(self, model: Model, request: Request, reply: Reply | None) -> None:
-        """A `reply` of None records an overflow, which a replay must repeat for the agent to compact again."""
+        """A `reply` of None records an overflow, which a replay must repeat so that the agent compacts."""
         entry = RecordedReply(
             request=_fingerprint(request),
             stop="overflow",

@@ -22,8 +22,8 @@ from hdsp_agent.protocol.settings import Settings
 from hdsp_agent.protocol.tabs import ModelChoice
 from hdsp_agent.runs.folders import home, write_json
 from hdsp_agent.runs.pins import pinned, read_pins, refuse_other_model
-from hdsp_agent.tools.registry import CAN_BE_DISABLED
 from hdsp_agent.runs.traits import HdspAgent, resolve
+from hdsp_agent.tools.registry import CAN_BE_DISABLED
 
 SECTION, PREFIX = HdspAgent.__name__, "HDSP_AGENT_"
 GENERATED_CONFIG = "jupyter_hdsp_agent_config"

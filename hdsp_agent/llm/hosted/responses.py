@@ -83,7 +83,7 @@ def _draft(items: list[Json], final: Json) -> PartialReply:
         for item in items
         if item["type"] == "function_call"
     ]
-    # Nothing is stored, so reasoning can be sent back only with its content, and with the item that followed it.
+    # Nothing is stored, so reasoning can be sent back only with its content and the item that followed it.
     reasoning = [item for item in items if item["type"] == "reasoning"]
     if all(item.get("encrypted_content") and item is not items[-1] for item in reasoning):
         draft.native = items

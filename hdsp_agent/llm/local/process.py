@@ -1,4 +1,4 @@
-"""Starts the model's process, sends it jobs and ends it. Plain threads, so that any event loop can share it."""
+"""Starts the model's process, sends it jobs and ends it. Plain threads let any event loop share it."""
 
 import contextlib
 import functools
