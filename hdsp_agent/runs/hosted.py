@@ -170,7 +170,7 @@ class HostedRun:
         executor = self.relay or await self._host.kernel(self.state, start=start_kernel) or NoKernel()
         self._blocking_probe = BlockingProbeClient(executor)
         if isinstance(executor, ClientExecutor):
-            executor.on_wait = self._show_wait
+            executor.connector.on_wait = self._show_wait
         self.run.attached = await asyncio.to_thread(self._build_context, executor, strict=start_kernel)
 
     def _show_wait(self, is_waiting: bool) -> None:

@@ -117,9 +117,10 @@ async def test_our_error_spares_the_cells_that_the_user_has_queued(client, user,
     assert ((await task).status, (await user.reply())["status"]) == ("error", "ok")
 
 
-async def test_a_host_can_report_the_kernel_lost(client, shared_kernel):
+async def test_a_lost_connection_loses_the_cell_and_is_opened_again(client, shared_kernel):
+    connection = await client.connector.when_idle()
     task = await begin(client)
-    client.notify_lost()
+    connection.mark_lost()
     assert (await task).status == "kernel_lost"
     await shared_kernel.manager.interrupt_kernel()
     assert await client.evaluate("'back'") == "back"

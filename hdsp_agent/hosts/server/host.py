@@ -159,18 +159,16 @@ class ServerHost:
         try:
             yield await self.executor(kernel_id)
         finally:
-            await self.kernel_gone(kernel_id, for_good=True)
+            await self.disconnect(kernel_id)
             await ensure_async(self._kernels.shutdown_kernel(kernel_id, now=True))
 
-    async def kernel_gone(self, kernel_id: str, *, for_good: bool) -> None:
-        if executor := self._executors.get(kernel_id):
-            executor.notify_lost()
-            if for_good:
-                await self._executors.pop(kernel_id).close()
+    async def disconnect(self, kernel_id: str) -> None:
+        if executor := self._executors.pop(kernel_id, None):
+            await executor.close()
 
     async def close(self) -> None:
         for kernel_id in list(self._executors):
-            await self.kernel_gone(kernel_id, for_good=True)
+            await self.disconnect(kernel_id)
 
     def _gateway_request(self, kernel_id: str, session_id: str) -> HTTPRequest:
         gateway = self._app.gateway_config

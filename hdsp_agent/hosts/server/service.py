@@ -155,4 +155,4 @@ class Service:
             self.links.drop(kernel_id)
             if data["action"] == "shutdown":
                 self._watched_kernels.discard(kernel_id)
-                await self.host.kernel_gone(kernel_id, for_good=True)
+                await self.host.disconnect(kernel_id)

@@ -6,7 +6,7 @@ import functools
 import json
 import uuid
 from collections.abc import AsyncIterator, Callable
-from typing import Any, Protocol
+from typing import Any
 
 from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_client.jsonutil import json_default
@@ -19,17 +19,6 @@ GatewayRequestFactory = Callable[[str], HTTPRequest]
 
 MAX_MESSAGE_BYTES = 256 * 2**20
 PING_SECONDS = 30
-
-
-class Channels(Protocol):
-    session: Any
-
-    async def open(self) -> list[AsyncIterator[Message]]:
-        """The incoming messages, by channel. One that ends means that the kernel is unreachable."""
-
-    def send(self, message: Message) -> None: ...
-
-    def close(self) -> None: ...
 
 
 def _without_date(unpack: Callable[[bytes], Any], part: bytes) -> Any:
@@ -52,6 +41,7 @@ class LocalChannels:
         self.session.unpack = functools.partial(_without_date, self.session.unpack)
 
     async def open(self) -> list[AsyncIterator[Message]]:
+        """The incoming messages, by channel. One that ends means that the kernel is unreachable."""
         self._client.start_channels(stdin=False, hb=False, control=False)
         return [self._read(self._client.shell_channel), self._read(self._client.iopub_channel)]
 

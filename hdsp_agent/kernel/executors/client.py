@@ -59,13 +59,9 @@ class _HeldReservation(NamedTuple):
 class ClientExecutor:
     """Create it with `connect`. It keeps working after its kernel restarts."""
 
-    def __init__(self, kernel_manager: Any, gateway_request: GatewayRequestFactory | None = None) -> None:
-        self.on_wait: Callable[[bool], None] = lambda _: None
-        """Called when a noticeable wait for the kernel begins, and when it ends."""
+    def __init__(self, connector: Connector) -> None:
+        self.connector = connector
         self._id = uuid.uuid4().hex
-        self._connector = Connector(
-            kernel_manager, gateway_request, lambda is_waiting: self.on_wait(is_waiting)
-        )
         self._reservation: _HeldReservation | None = None
         self._lock = asyncio.Lock()
         self._stopping: set[asyncio.Task[None]] = set()
@@ -75,13 +71,12 @@ class ClientExecutor:
         cls, kernel_manager: Any, language: str = "", gateway_request: GatewayRequestFactory | None = None
     ) -> Self:
         """Returns at once, even if the kernel is busy, unless only the kernel can name its language."""
-        executor = cls(kernel_manager, gateway_request)
         with contextlib.suppress(KeyError):  # A gateway's kernel specs are not on this machine.
             language = language or getattr(kernel_manager.kernel_spec, "language", "")
-        executor._connector.language = language.lower()
+        executor = cls(Connector(kernel_manager, language, gateway_request))
         if not executor.language:
             try:
-                await executor.wait_until_idle()
+                await executor.connector.when_idle()
             except BaseException:
                 await executor.close()
                 raise
@@ -89,20 +84,11 @@ class ClientExecutor:
 
     @property
     def language(self) -> str:
-        return self._connector.language
-
-    async def wait_until_idle(self) -> None:
-        """Wait until the kernel is up and has nothing queued. Raises `KernelLost`."""
-        async with self._lock:
-            await self._connector.when_idle()
-
-    def notify_lost(self) -> None:
-        """End whatever is waiting on the kernel, because it has died or been restarted."""
-        self._connector.mark_lost()
+        return self.connector.language
 
     async def close(self) -> None:
         """Disconnect, and leave the kernel running."""
-        await self._connector.close()
+        await self.connector.close()
         await asyncio.gather(*self._stopping, return_exceptions=True)
 
     async def run(self, code: str, on_outputs: OutputListener) -> Execution:
@@ -112,7 +98,7 @@ class ClientExecutor:
             async with self._lock:
                 reply = None
                 while reply is None:
-                    connection = await self._connector.when_idle()
+                    connection = await self.connector.when_idle()
                     started = time.monotonic()
                     reply = await self._try_cell(connection, code, live)
         except KernelLost as lost:
@@ -127,19 +113,17 @@ class ClientExecutor:
         if self.language != "python":
             raise AgentError("not_python", f"This kernel runs {self.language}, so it cannot evaluate Python.")
         async with self._lock:
-            connection = await self._connector.when_idle()
+            connection = await self.connector.when_idle()
             return await (self._reserve if before_cell else self._evaluate)(connection, expression)
 
     async def _evaluate(self, connection: Connection, expression: str) -> str:
         while True:
             request = connection.send("execute_request", _execute_request("", expression), KernelRequest())
-            if (reply := await self._finish_queued(connection, request))["status"] != "aborted":
+            # A user's cell whose status has not arrived yet may be queued before the request.
+            with self.connector.reporting_wait(request):
+                reply = await self._finish(connection, request, runs=lambda: True)
+            if reply["status"] != "aborted":
                 return _value(reply)
-
-    async def _finish_queued(self, connection: Connection, request: KernelRequest) -> Reply:
-        """A user's cell whose status has not arrived yet may be queued before the request."""
-        with self._connector.reporting_wait(lambda: not request.started):
-            return await self._finish(connection, request, runs=lambda: True)
 
     async def _reserve(self, connection: Connection, expression: str) -> str:
         """Evaluate `expression` and, in the same request, reserve the kernel's next execution."""
@@ -171,7 +155,7 @@ class ClientExecutor:
         )
         payload = {item.get("source"): item for item in reply.get("payload", [])}
         if "ask_exit" in payload and not payload["ask_exit"].get("keepkernel"):
-            await self._watch_for_loss(connection, RESTART_WAIT)
+            await connection.until(lambda: False, RESTART_WAIT)  # Raises once the kernel has gone.
         return None if reply["status"] == "aborted" or EMPTIED in payload else reply
 
     async def _finish(
@@ -190,7 +174,7 @@ class ClientExecutor:
         if reply["status"] == "abort":  # How R, for one, reports an interrupt.
             reply = {**reply, "ename": "KeyboardInterrupt"}
         if reply.get("ename") in ("KeyboardInterrupt", "CancelledError"):
-            await self._watch_for_loss(connection, RESTART_DETECTION_WAIT)
+            await connection.until(lambda: False, RESTART_DETECTION_WAIT)
         return reply
 
     @staticmethod
@@ -201,8 +185,3 @@ class ClientExecutor:
             if runs() and not request.ending and not connection.is_stale:
                 await connection.interrupt()
             await connection.until(lambda: request.done)
-
-    @staticmethod
-    async def _watch_for_loss(connection: Connection, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        await connection.until(lambda: time.monotonic() > deadline)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
@@ -11,13 +12,7 @@ from jupyter_core.utils import ensure_async
 from tornado.web import HTTPError
 
 from hdsp_agent.kernel.executors.base import KernelLost
-from hdsp_agent.kernel.executors.channels import (
-    Channels,
-    GatewayChannels,
-    GatewayRequestFactory,
-    LocalChannels,
-    Message,
-)
+from hdsp_agent.kernel.executors.channels import GatewayChannels, LocalChannels, Message
 
 LIVENESS_INTERVAL = 0.5
 # A request ends with a reply and an idle status. An interrupt or a full socket can drop either.
@@ -61,16 +56,12 @@ async def is_alive(manager: Any) -> bool | None:
 class Connection:
     """Once lost it stays lost, so that nothing queued for a dead kernel reaches the restarted one."""
 
-    def __init__(self, manager: Any, gateway_request: GatewayRequestFactory | None) -> None:
-        self._manager = manager
+    def __init__(self, manager: Any, channels: LocalChannels | GatewayChannels) -> None:
+        self._manager, self._channels = manager, channels
         self._process_id = _process_id(manager)
-        self._channels: Channels = (
-            GatewayChannels(manager, gateway_request) if gateway_request else LocalChannels(manager)
-        )
         self._requests: dict[str, KernelRequest] = {}
         self._readers: list[asyncio.Task[None]] = []
-        self._waits: dict[asyncio.Future[None], Callable[[], bool]] = {}
-        self._checked_at = 0.0
+        self._changed = asyncio.Event()
         self.lost = False
         self._kernel_session: str | None = None
         self.last_request: KernelRequest | None = None
@@ -96,7 +87,7 @@ class Connection:
 
     def mark_lost(self) -> None:
         self.lost = True
-        self._wake()
+        self._changed.set()
 
     @property
     def answered(self) -> bool:
@@ -128,32 +119,20 @@ class Connection:
         # A cell that is awaiting notices the interrupt only when something wakes the kernel's loop.
         self.send("kernel_info_request", {}, KernelRequest())
 
-    async def until(self, condition: Callable[[], bool]) -> None:
-        """Wait with no time limit. Raises `KernelLost`."""
-        while not condition():
-            if self.is_stale or not await self._is_alive():
+    async def until(self, condition: Callable[[], bool], seconds: float = math.inf) -> None:
+        """Wait for `condition`, for `seconds` at most. Raises `KernelLost`."""
+        deadline = time.monotonic() + seconds
+        while not condition() and (left := deadline - time.monotonic()) > 0:
+            if self.is_stale:
                 self.mark_lost()
                 raise KernelLost
-            woken = asyncio.get_running_loop().create_future()
-            self._waits[woken] = condition
+            self._changed.clear()
             try:
-                self._wake()  # A message may have arrived during the liveness check.
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(LIVENESS_INTERVAL / 2):
-                        await woken
-            finally:
-                del self._waits[woken]
-
-    def _wake(self) -> None:
-        for woken, condition in self._waits.items():
-            if not woken.done() and (self.lost or condition()):
-                woken.set_result(None)
-
-    async def _is_alive(self) -> bool:
-        if time.monotonic() - self._checked_at < LIVENESS_INTERVAL:
-            return True
-        self._checked_at = time.monotonic()
-        return await is_alive(self._manager) is not False
+                async with asyncio.timeout(min(left, LIVENESS_INTERVAL)):
+                    await self._changed.wait()
+            except TimeoutError:  # A kernel that has died sends nothing to say so.
+                if await is_alive(self._manager) is False:
+                    self.mark_lost()
 
     async def _read(self, messages: AsyncIterator[Message]) -> None:
         try:
@@ -186,8 +165,6 @@ class Connection:
         elif state:
             request.started = True
             request.idle = state == "idle"
-        else:
-            if request.on_message:
-                request.on_message(kind, content)
-            return
-        self._wake()
+        elif request.on_message:
+            request.on_message(kind, content)
+        self._changed.set()

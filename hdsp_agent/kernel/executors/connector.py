@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from hdsp_agent.kernel.executors.base import KernelLost
-from hdsp_agent.kernel.executors.channels import GatewayRequestFactory
+from hdsp_agent.kernel.executors.channels import GatewayChannels, GatewayRequestFactory, LocalChannels
 from hdsp_agent.kernel.executors.connection import Connection, KernelRequest, is_alive
 
 logger = logging.getLogger(__name__)
@@ -19,18 +19,14 @@ NOTICEABLE_WAIT = 0.7
 
 
 class Connector:
-    def __init__(
-        self, manager: Any, gateway_request: GatewayRequestFactory | None, on_wait: Callable[[bool], None]
-    ) -> None:
-        self.language = ""
-        """In lower case. If it is not set, it is read from the first `kernel_info_reply`."""
-        self._manager, self._gateway_request, self._on_wait = manager, gateway_request, on_wait
+    def __init__(self, manager: Any, language: str, gateway_request: GatewayRequestFactory | None) -> None:
+        self.language = language.lower()
+        """If it is empty, it is read from the first `kernel_info_reply`."""
+        self.on_wait: Callable[[bool], None] = lambda _: None
+        """Called when a noticeable wait for the kernel begins, and when it ends."""
+        self._manager, self._gateway_request = manager, gateway_request
         self._connection: Connection | None = None
         self._closed = False
-
-    def mark_lost(self) -> None:
-        if self._connection:
-            self._connection.mark_lost()
 
     async def close(self) -> None:
         self._closed = True
@@ -39,20 +35,18 @@ class Connector:
 
     async def when_idle(self) -> Connection:
         """Wait until the kernel has nothing queued, so that what we send next starts at once."""
-        if connection := self._still_idle():
-            return connection
         with self.reporting_wait():
-            return await self._idle_connection()
+            return self._still_idle() or await self._idle_connection()
 
     @contextlib.contextmanager
-    def reporting_wait(self, is_queued: Callable[[], bool] = lambda: True) -> Iterator[None]:
-        """Calls `on_wait` if the wait lasts longer than `NOTICEABLE_WAIT`."""
+    def reporting_wait(self, request: KernelRequest | None = None) -> Iterator[None]:
+        """Calls `on_wait` if the wait lasts longer than `NOTICEABLE_WAIT`, unless `request` has started."""
         reported = False
 
         def report() -> None:
             nonlocal reported
-            if reported := is_queued():
-                self._on_wait(True)
+            if reported := not (request and request.started):
+                self.on_wait(True)
 
         notice = asyncio.get_running_loop().call_later(NOTICEABLE_WAIT, report)
         try:
@@ -60,7 +54,7 @@ class Connector:
         finally:
             notice.cancel()
             if reported:
-                self._on_wait(False)
+                self.on_wait(False)
 
     def _still_idle(self) -> Connection | None:
         """Asking again would double a step's round trips. `reserve` detects a user's cell that runs first."""
@@ -77,6 +71,7 @@ class Connector:
             connection = await self._connected()
             try:
                 await self._drain(connection)
+                return connection
             except KernelLost:
                 # A kernel that has not answered yet may still be starting.
                 if connection.answered or self._closed:
@@ -86,8 +81,6 @@ class Connector:
                 if dead_since and time.monotonic() - dead_since > RESTART_WAIT:
                     raise
                 await asyncio.sleep(0.2)
-            else:
-                return connection
 
     async def _connected(self) -> Connection:
         if self._closed:
@@ -95,7 +88,9 @@ class Connector:
         if self._connection is None or self._connection.is_stale:
             if self._connection:
                 await self._connection.close()
-            self._connection = connection = Connection(self._manager, self._gateway_request)
+            manager, gateway = self._manager, self._gateway_request
+            channels = GatewayChannels(manager, gateway) if gateway else LocalChannels(manager)
+            self._connection = connection = Connection(manager, channels)
             try:
                 await connection.open()
             except asyncio.CancelledError:
@@ -112,8 +107,7 @@ class Connector:
             request = connection.send("kernel_info_request", {}, KernelRequest())
             await connection.until(lambda: request.ending)  # noqa: B023
             # No status comes until our subscription has reached the kernel: ask again soon.
-            deadline = time.monotonic() + 0.2
-            await connection.until(lambda: request.done or time.monotonic() > deadline)  # noqa: B023
+            await connection.until(lambda: request.done, seconds=0.2)  # noqa: B023
             if request.reply and connection.completed_alone(request):
                 self.language = self.language or request.reply["language_info"]["name"].lower()
                 return

@@ -50,7 +50,7 @@ async def own_kernel(
             executor = await ClientExecutor.connect(manager)
             stack.push_async_callback(executor.close)
             async with asyncio.timeout(START_SECONDS):
-                await executor.wait_until_idle()
+                await executor.connector.when_idle()
         except (OSError, AgentError) as error:
             cause = (folder / "log").read_text(errors="replace").strip()[-500:] or str(error) or "no answer"
             raise AgentError(

@@ -6,8 +6,8 @@ import ast
 from contextlib import AbstractContextManager
 from typing import Any
 
-from . import alarms
-from .facts import FrameStats, frame_stats, row_count
+from .frame_stats import FrameStats, frame_stats, row_count
+from .frame_warnings import null_warnings, row_warnings
 from .lineage import DROP_NULLS, JOINS, KEEP_ROWS, PICK_ROWS, Lineage, may_coerce, trace
 from .showing import count, label
 from .statement_hooks import StatementHooks
@@ -20,17 +20,13 @@ SAME_COLUMNS = KEEP_ROWS | DROP_NULLS | PICK_ROWS | JOINS | {"drop_duplicates", 
 
 class FrameWatch:
     def __init__(self, tree: ast.Module, before: dict[str, Any]) -> None:
-        """`before` maps each variable to its value, or to a `baseline` if the step may change it in place."""
+        """`before` maps each variable to its value, or to a copy or its stats if the step may change it."""
         self._before = before
         mentioned = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & before.keys()
         frames = {name for name in mentioned if type(before[name]) is FrameStats or is_frame(before[name])}
         self._lineages = trace(tree, frames)
         self._may_coerce = may_coerce(tree)
         self._hooks = StatementHooks(tree, self._lineages)
-
-    @staticmethod
-    def baseline(value: Any, copy: Any) -> Any:
-        return frame_stats(value) if copy is None else copy
 
     def watching(self) -> AbstractContextManager[None]:
         return self._hooks.installed()
@@ -74,13 +70,13 @@ class FrameWatch:
     def _null_warnings(
         self, name: str, before: FrameStats | None, after: FrameStats, lineage: Lineage
     ) -> list[str]:
-        if before and self._may_coerce and (warnings := alarms.null_warnings(name, before, after, lineage)):
+        if before and self._may_coerce and (warnings := null_warnings(name, before, after, lineage)):
             return warnings
         return [
             warning
             for each in self._hooks.conversions
             if each.name == name and each.before and each.after
-            for warning in alarms.null_warnings(name, each.before, each.after, each.lineage)
+            for warning in null_warnings(name, each.before, each.after, each.lineage)
         ]
 
     def _row_warnings(
@@ -95,7 +91,7 @@ class FrameWatch:
         parent = None if lineage.parent in (None, name, lineage.source) else now.get(str(lineage.parent))
         if parent is not None and row_count(parent) == after.rows:
             return []  # The warning was given for the parent.
-        return alarms.row_warnings(name, before.rows, after.rows, lineage, rows_of)
+        return row_warnings(name, before.rows, after.rows, lineage, rows_of)
 
 
 def _first(items: Any) -> Any:

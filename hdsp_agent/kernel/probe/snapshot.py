@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from . import checksums, source
 from .diff import FrameWatch
+from .frame_stats import frame_stats
 from .kinds import PANDAS
 from .namespace import shell, variables
 from .survey import ObjectState, VariableScan, VariableScanner
@@ -85,7 +86,7 @@ class Snapshot:
         for name in self._scans:
             copy = self._copies.get(id(before[name]))
             if copy:
-                before[name] = FrameWatch.baseline(before[name], None if copy.saved is ABSENT else copy.saved)
+                before[name] = frame_stats(before[name]) if copy.saved is ABSENT else copy.saved
         return before
 
     def seal(self, holders: dict[str, frozenset[int]]) -> dict[str, VariableScan | None]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-from .facts import FrameStats, frame_stats
+from .frame_stats import FrameStats, frame_stats
 from .lineage import KEEP_ROWS, Lineage, may_coerce, trace
 from .namespace import shell
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from .facts import FrameStats
+from .frame_stats import FrameStats
 from .lineage import DROP_NULLS, JOINS, KEEP_ROWS, PICK_ROWS, SEEK_FAULTS, Lineage
 from .showing import count, label
 
