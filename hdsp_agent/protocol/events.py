@@ -257,7 +257,7 @@ class StepUnproved(BaseEvent):
 
 
 class StepRerun(BaseEvent):
-    """The model has mended what the step's own code needs."""
+    """The model has fixed what the step's own code needs."""
 
     type: Literal["step_rerun"] = "step_rerun"
     step_id: str

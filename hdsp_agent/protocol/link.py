@@ -53,7 +53,7 @@ class JobReport(Data):
 
 class Poll(Data):
     revision: int = 0
-    resting: bool = False
+    idle: bool = False
     released: bool = False
     """These three are as the magic was last told. The host answers once one of them differs."""
     report: JobReport | None = None
@@ -62,7 +62,7 @@ class Poll(Data):
 class Polled(Data):
     view: RunView | None = None
     job: Job | None = None
-    resting: bool = False
+    idle: bool = False
     """The run waits for a person, or has ended."""
     released: bool = False
     """The magic may return."""

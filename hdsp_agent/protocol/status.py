@@ -38,7 +38,7 @@ class Pause(Data):
 
 
 class Repair(Data):
-    """A failed attempt, and the code that put it right, if any did."""
+    """A failed attempt, and the code that repaired it, if any did."""
 
     step_id: str
     code: str

@@ -1,5 +1,6 @@
 """The messages between a browser tab and the server, beyond the public routes."""
 
+import secrets
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -99,8 +100,8 @@ class Click(Data):
         return run_id, rest.partition("~")[0]
 
 
-def widget_id(run_id: str, offer_id: str, nonce: str) -> str:
-    return f"hdsp-{run_id}~{offer_id}~{nonce}"
+def widget_id(run_id: str = "", offer_id: str = "") -> str:
+    return f"hdsp-{run_id}~{offer_id}~{secrets.token_hex(4)}"
 
 
 class ServerStatus(Data):

@@ -58,7 +58,7 @@ class Host(Protocol):
 class HostedRun:
     def __init__(self, state: RunState, log: RunLog, host: Host) -> None:
         self.run = Run(state, log)
-        self.runner = Runner(self.run, self._rest)
+        self.runner = Runner(self.run, self._save_and_release)
         self.notebook = host.notebook(self.run)
         self.relay: Executor | None = None
         """Set while a magic blocks the kernel and does its work."""
@@ -220,7 +220,7 @@ class HostedRun:
         workspace = Workspace(root if cwd.is_relative_to(root) else cwd, cwd, allow_hidden=hidden)
         return workspace, FileHistory(workspace, folder / "files")
 
-    async def _rest(self) -> None:
+    async def _save_and_release(self) -> None:
         if self.run.attached and (remote := self.run.attached.remote):
             await asyncio.to_thread(remote.drop_copies)
         try:

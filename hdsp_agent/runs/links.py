@@ -75,7 +75,9 @@ class Link:
 
     def _say(self, said: Say) -> Opened:
         if not secrets.compare_digest(said.token.encode(), self.token.encode()):
-            raise AgentError("forbidden", "Only the magic that started this run may speak for the user.")
+            raise AgentError(
+                "forbidden", "Only the magic that started this run may send the user's commands."
+            )
         self.token = secrets.token_hex(16)
         self.submit_later(said.command)
         return Opened(link=self.id, token=self.token)
@@ -89,24 +91,22 @@ class Link:
             reply = self._reply()
             is_new = self.hosted.run.revision != poll.revision
             due_in = self._drawn_at + FRAME_SECONDS - time.monotonic()
-            is_urgent = reply.resting or (reply.job is not None and reply.job.kind == "run")
+            is_urgent = reply.idle or (reply.job is not None and reply.job.kind == "run")
             if is_new and (is_urgent or due_in <= 0):
                 reply.view, self._drawn_at = self.hosted.view(), time.monotonic()
-            has_flipped = (reply.resting, reply.released) != (poll.resting, poll.released)
-            if reply.view or reply.job or reply.problem or has_flipped or time.monotonic() > deadline:
+            has_changed = (reply.idle, reply.released) != (poll.idle, poll.released)
+            if reply.view or reply.job or reply.problem or has_changed or time.monotonic() > deadline:
                 return reply
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), due_in if is_new else POLL_SECONDS)
 
     def _reply(self) -> Polled:
         hosted = self.hosted
-        resting = not hosted.runner.busy and (self._work is None or self._work.done())
+        idle = not hosted.runner.busy and (self._work is None or self._work.done())
         problem, self._problem = self._problem, None
-        if resting and hosted.state.end and self.blocks_kernel:
+        if idle and hosted.state.end and self.blocks_kernel:
             self.detach()
-        return Polled(
-            job=self.relay.take(), resting=resting, released=not self.blocks_kernel, problem=problem
-        )
+        return Polled(job=self.relay.take(), idle=idle, released=not self.blocks_kernel, problem=problem)
 
     def _wake(self, _: object) -> None:
         self._changed.set()

@@ -40,9 +40,8 @@ class LocalHost:
 
     async def kernel(self, state: RunState, *, start: bool) -> Executor | None:
         if self._kernel is None and start:
-            name = await asyncio.to_thread(kernel_name, state)
-            env = {"HDSP_AGENT_DEVICE": state.start.device}
-            self._kernel = await self._stack.enter_async_context(own_kernel(state.start.cwd, name, env))
+            starting = await asyncio.to_thread(self.fresh_kernel, state)  # it reads the notebook
+            self._kernel = await self._stack.enter_async_context(starting)
         return self._kernel
 
     def notebook(self, run: Run) -> Notebook:

@@ -34,7 +34,7 @@ def _offer(state: RunState, label: str, command: Command, style: Style = "normal
     return Offer(id=name, label=label, command=command, style=style, asks=asks)
 
 
-def _at_the_gate(state: RunState) -> list[Offer]:
+def _for_approval(state: RunState) -> list[Offer]:
     def command(verb: Verb) -> Command:
         return Command(action=verb, plan_version=state.plan_version)
 
@@ -59,7 +59,7 @@ def _label(state: RunState, pause: Pause, choice: Choice) -> str:
     return _CHOICES[choice]
 
 
-def _at_a_pause(state: RunState, pause: Pause) -> list[Offer]:
+def _for_pause(state: RunState, pause: Pause) -> list[Offer]:
     offers = []
     for choice in pause.choices:
         command = Command(action="choose", gate=state.wait_id, choice=choice)
@@ -74,9 +74,9 @@ def _at_a_pause(state: RunState, pause: Pause) -> list[Offer]:
 def for_run(state: RunState, *, busy: bool) -> list[Offer]:
     stop = _offer(state, "Stop", Command(action="stop"), "danger")
     if state.current == "awaiting_approval":
-        return _at_the_gate(state)
+        return _for_approval(state)
     if state.pause:
-        return _at_a_pause(state, state.pause)
+        return _for_pause(state, state.pause)
     if state.current == "executing" and state.plan and not state.replan_wanted and state.current_step():
         return [_offer(state, "Replan", Command(action="replan"), asks="What should change?"), stop]
     if state.end is None or busy:

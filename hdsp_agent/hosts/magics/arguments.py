@@ -18,15 +18,9 @@ _USAGE = "Run `%agent?` for the flags. To begin a prompt with two dashes, put `-
 @dataclass
 class Arguments:
     prompt: str = ""
+    mode: Mode = "auto"
     switches: set[str] = field(default_factory=set)
     values: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def mode(self) -> Mode:
-        return next((mode for mode in _MODES if mode in self.switches), "auto")
-
-    def with_prompt(self, prompt: str, mode: Mode) -> "Arguments":
-        return Arguments(prompt, self.switches - set(_MODES) | {mode}, self.values)
 
 
 def parse(line: str, cell: str | None) -> Arguments:
@@ -45,6 +39,7 @@ def parse(line: str, cell: str | None) -> Arguments:
     arguments.prompt = "\n".join(filter(None, [text, (cell or "").strip("\n")]))
     if len(arguments.switches & set(_MODES)) > 1:
         raise AgentError("bad_usage", "Choose one of --fast, --plan and --ask.")
+    arguments.mode = next((mode for mode in _MODES if mode in arguments.switches), "auto")
     for name in _ALONE:
         if name in arguments.switches and (arguments.prompt or len(arguments.switches) > 1):
             raise AgentError("bad_usage", f"--{name} takes no prompt and no other flag.")

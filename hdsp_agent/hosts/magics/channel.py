@@ -5,7 +5,7 @@ import json
 import os
 import socket
 import ssl
-import threading
+from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import unquote, urlsplit
@@ -41,8 +41,6 @@ class ServerChannel:
 
     def __init__(self, url: str, secret: str, certfile: str = "") -> None:
         self._url, self._secret, self._certfile = urlsplit(url), secret, certfile
-        self._idle: list[http.client.HTTPConnection] = []
-        self._lock = threading.Lock()
 
     @classmethod
     def find(cls) -> "ServerChannel | None":
@@ -54,22 +52,14 @@ class ServerChannel:
     def call(self, route: str, body: Data) -> bytes:
         path = f"{self._url.path.rstrip('/')}/hdsp-agent/v1/kernel/{route}"
         headers = {"X-Hdsp-Link": self._secret, "Content-Type": "application/json"}
-        with self._lock:
-            connection = self._idle.pop() if self._idle else None
         try:
-            connection = connection or self._connect()
-            connection.request("POST", path, encode(body), headers)
-            response = connection.getresponse()
-            reply = response.read()
-        except BaseException as error:
-            if connection:
-                connection.close()
-            if not isinstance(error, OSError | http.client.HTTPException):
-                raise
+            with closing(self._connect()) as connection:
+                connection.request("POST", path, encode(body), headers)
+                response = connection.getresponse()
+                reply = response.read()
+        except (OSError, http.client.HTTPException) as error:
             hint = "If it has been restarted, open the sidebar: the run is waiting there."
             raise AgentError("unreachable", f"Cannot reach the Jupyter server: {error}.", hint) from None
-        with self._lock:
-            self._idle.append(connection)
         if response.status != 200:
             raise _error_from(response.status, reply)
         return reply

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -112,16 +113,15 @@ def _run(shell: Any, arguments: Arguments) -> None:
     opening = _open_request(shell, "run")
     opening.request, opening.approve = _request(arguments), "yes" in arguments.switches
     opening.record = arguments.values.get("record")
-    channel, opened = _open(opening)
-    assert opened.view is not None
-    widget = RunWidget(opened.view, has_tab=opened.has_tab, blocking=True)
-    widget.show(opened.view)
-    poller = Poller(shell, channel, opened, widget.draw, headless=opening.headless)
+    poller = Poller(shell, *_open(opening))
+    widget = RunWidget(poller.view, has_tab=poller.has_tab, blocking=True)
+    widget.show(poller.view)
+    poller.draw = widget.draw
     try:
-        view = poller.block()
+        view = poller.block(headless=opening.headless)
     finally:
         widget.finish(poller.view)
-    if opened.has_tab:
+    if poller.has_tab:
         poller.watch()
     if view.status != "completed":
         raise AgentStopped(f"HDSP Agent: {_why_unfinished(view, headless=opening.headless)}")
@@ -141,11 +141,9 @@ def _why_unfinished(view: RunView, *, headless: bool) -> str:
 
 
 def _undo(shell: Any) -> None:
-    opening = _open_request(shell, "undo")
-    channel, opened = _open(opening)
-    assert opened.view is not None
-    view = Poller(shell, channel, opened, lambda _: None, headless=True).block()
-    show_text("\n".join(entry.text for entry in view.outcomes[len(opened.view.outcomes) :]))
+    poller = Poller(shell, *_open(_open_request(shell, "undo")))
+    earlier = len(poller.view.outcomes)
+    show_text("\n".join(entry.text for entry in poller.block(headless=True).outcomes[earlier:]))
 
 
 def _show_prompt_box(shell: Any, arguments: Arguments) -> None:
@@ -154,11 +152,11 @@ def _show_prompt_box(shell: Any, arguments: Arguments) -> None:
         opening.cell.source = ""  # a cell that only opens the box is never marked as answered
 
     def send(prompt: str, mode: Mode) -> RunWidget:
-        opening.request = _request(arguments.with_prompt(prompt, mode))
-        channel, opened = _open(opening)
-        assert opened.view is not None
-        widget = RunWidget(opened.view, has_tab=True, blocking=False)
-        Poller(shell, channel, opened, widget.draw, headless=False).watch()
+        opening.request = _request(replace(arguments, prompt=prompt, mode=mode))
+        poller = Poller(shell, *_open(opening))
+        widget = RunWidget(poller.view, has_tab=True, blocking=False)
+        poller.draw = widget.draw
+        poller.watch()
         return widget
 
     prompt_box(arguments.mode, send if _recall(shell).has_tab else None)

@@ -10,7 +10,6 @@ from IPython.display import Code, display
 from hdsp_agent.hosts.magics.channel import Channel
 from hdsp_agent.kernel.executors.nested import evaluate_nested, run_nested
 from hdsp_agent.protocol.base import AgentError
-from hdsp_agent.protocol.commands import Command
 from hdsp_agent.protocol.evidence import Execution, Output
 from hdsp_agent.protocol.link import Job, JobReport, Opened, Poll, Polled, Say
 from hdsp_agent.protocol.view import RunView
@@ -18,20 +17,18 @@ from hdsp_agent.runs.plain import ask_person, pause_text, plan_text
 
 
 class Poller:
-    def __init__(
-        self, shell: Any, channel: Channel, opened: Opened, draw: Callable[[RunView], None], *, headless: bool
-    ) -> None:
+    def __init__(self, shell: Any, channel: Channel, opened: Opened) -> None:
         assert opened.view is not None
-        self.view = opened.view
-        self._shell, self._channel, self._draw, self._headless = shell, channel, draw, headless
-        self._link, self._token, self._has_tab = opened.link, opened.token, opened.has_tab
+        self.view, self.has_tab = opened.view, opened.has_tab
+        self.draw: Callable[[RunView], None] = lambda _: None
+        self._shell, self._channel, self._link, self._token = shell, channel, opened.link, opened.token
         self._report: JobReport | None = None
         self._last = Polled()
 
-    def block(self) -> RunView:
+    def block(self, *, headless: bool) -> RunView:
         """Return when the run has ended, or waits for a person who cannot answer here."""
         try:
-            self._serve()
+            self._serve(headless)
         except KeyboardInterrupt:
             self._stop()
             raise
@@ -51,33 +48,31 @@ class Poller:
         threading.Thread(target=poll_forever, name="hdsp-agent-widget", daemon=True).start()
 
     def _poll(self) -> Polled:
-        known = Poll(revision=self.view.revision, resting=self._last.resting, released=self._last.released)
+        known = Poll(revision=self.view.revision, idle=self._last.idle, released=self._last.released)
         known.report, self._report = self._report, None
         polled = self._last = Polled.model_validate_json(self._channel.call(f"{self._link}/poll", known))
         if polled.view:
             self.view = polled.view
-            self._draw(self.view)
+            self.draw(self.view)
         return polled
 
-    def _serve(self) -> None:
+    def _serve(self, headless: bool) -> None:
         while not (polled := self._poll()).released or polled.problem:
-            if polled.problem and (polled.released or self._headless):
+            if polled.problem and (polled.released or headless):
                 raise AgentError(polled.problem.code, polled.problem.message, polled.problem.hint)
             if polled.problem:
                 print(polled.problem)
             if polled.job:
                 self._run_job(polled.job)
-            elif polled.resting and self._headless:
+            elif polled.idle and headless:
                 return
-            elif polled.resting and not self._has_tab:
+            elif polled.idle and not self.has_tab:
                 self._ask()
 
     def _ask(self) -> None:
         if self.view.state != "clarifying":
             print(pause_text(self.view) if self.view.pause else plan_text(self.view), flush=True)
-        self._say(ask_person(self.view, input))
-
-    def _say(self, command: Command) -> None:
+        command = ask_person(self.view, input)
         reply = self._channel.call(f"{self._link}/say", Say(token=self._token, command=command))
         self._token, self._last = Opened.model_validate_json(reply).token, Polled()
 
@@ -101,9 +96,9 @@ class Poller:
             with contextlib.suppress(AgentError):
                 self._channel.call(f"{self._link}/report", JobReport(job=job.id, outputs=outputs))
 
-        execution = run_nested(self._shell, job.code, forward if self._has_tab else lambda _: None)
+        execution = run_nested(self._shell, job.code, forward if self.has_tab else lambda _: None)
         self._report = JobReport(job=job.id, execution=execution)
-        if not self._has_tab:
+        if not self.has_tab:
             _show_inline(job.code, execution)
         if execution.status == "interrupted":
             raise KeyboardInterrupt

@@ -1,7 +1,6 @@
 """The magic's ipywidgets. A click does not reach a blocked kernel, so no button here has a handler:
 the labextension reads the button's id and posts it to the server."""
 
-import secrets
 from collections.abc import Callable
 from typing import Any, get_args
 
@@ -76,7 +75,7 @@ def _key(offer: Offer) -> tuple[str, str]:
 
 
 def _control(run_id: str, offer: Offer) -> Any:
-    model_id = widget_id(run_id, offer.id, secrets.token_hex(4))
+    model_id = widget_id(run_id, offer.id)
     if offer.asks:
         layout = widgets.Layout(width="auto", flex="1 1 220px")
         placeholder = f"{offer.asks} (Enter sends it)"
@@ -104,9 +103,7 @@ class RunWidget:
         self._has_tab, self._blocking = has_tab, blocking
         self._html, self._controls = widgets.HTML(), widgets.VBox()
         self._rows: list[Row] = []
-        self.box = widgets.VBox(
-            [self._html, self._controls], model_id=widget_id(view.run_id, "", secrets.token_hex(4))
-        )
+        self.box = widgets.VBox([self._html, self._controls], model_id=widget_id(view.run_id))
         self._made: dict[tuple[str, str], Any] = {}
         self._handle = DisplayHandle()
         self._copied: str | None = None
@@ -171,9 +168,7 @@ def prompt_box(mode: Mode, send: Callable[[str, Mode], RunWidget] | None) -> Non
             message.value = framed(text(str(error), "bad"))
 
     button.on_click(on_send)
-    box = widgets.VBox(
-        [prompt, _row([selector, button]), message, below], model_id=widget_id("", "", secrets.token_hex(4))
-    )
+    box = widgets.VBox([prompt, _row([selector, button]), message, below], model_id=widget_id())
     note = "Run this cell for HDSP Agent's prompt box."
     bundle = {
         WIDGET_OR_COPY if send else WIDGET_TYPE: box._repr_mimebundle_()[WIDGET_TYPE],

@@ -26,9 +26,9 @@ _EVENTS = "https://events.jupyter.org/jupyter_server"
 
 
 def _is_abandoned(hosted: HostedRun) -> bool:
-    """No tab shows it and no magic waits on it, so only the next magic can clear it away.
+    """No tab shows it and no magic waits on it, so only the next magic can stop it.
 
-    Any cell can pose as a magic, so a run that a person can answer is never ended this way.
+    Any cell can send the requests of a magic, so a run that a person can answer is never ended this way.
     """
     return not hosted.writes_notebook and hosted.relay is None
 
@@ -47,7 +47,6 @@ class Service:
         self.links = Links(self.manager)
         self._conversations = NotebookConversations(self.manager, self.host)
         self._starting = asyncio.Lock()
-        self._watched_kernels: set[str] = set()
         serverapp.event_logger.add_listener(
             schema_id=f"{_EVENTS}/kernel_actions/v1", listener=self._on_kernel
         )
@@ -94,10 +93,6 @@ class Service:
         path = shown or paths[0]
         if opening.request:
             opening.request.notebook = path
-        if kernel_id not in self._watched_kernels:
-            self._watched_kernels.add(kernel_id)
-            for event in ("restart", "dead"):
-                kernels.add_restart_callback(kernel_id, lambda: self.links.drop(kernel_id), event)
 
         async def interrupt() -> None:
             await ensure_async(kernels.interrupt_kernel(kernel_id))
@@ -151,8 +146,8 @@ class Service:
                     raise AgentError("busy", f"Run {run_id} is still open on this notebook's kernel.", hint)
 
     async def _on_kernel(self, logger: Any, schema_id: str, data: dict[str, Any]) -> None:
+        """Jupyter also reports a restart when it replaces a kernel that has died."""
         if data.get("action") in ("restart", "shutdown") and (kernel_id := data.get("kernel_id")):
             self.links.drop(kernel_id)
             if data["action"] == "shutdown":
-                self._watched_kernels.discard(kernel_id)
                 await self.host.disconnect(kernel_id)

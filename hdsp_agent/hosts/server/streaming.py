@@ -37,7 +37,7 @@ async def stream_events(hosted: HostedRun, after: int) -> AsyncGenerator[str]:
             if text:
                 yield text
             if read_through < hosted.state.seq:
-                await asyncio.sleep(0 if latest else BATCH_SECONDS)  # still on its way to the disk
+                await asyncio.sleep(0 if latest else BATCH_SECONDS)  # not written to the log yet
             elif hosted.state.end and not hosted.runner.busy:
                 return
             else:

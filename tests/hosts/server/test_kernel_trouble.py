@@ -72,14 +72,20 @@ async def test_a_run_waits_behind_the_users_cell_and_stop_leaves_that_cell_alone
     assert await user.run("print('agent' in dir())") == str(not stopped)
 
 
-async def test_restarting_the_kernel_under_a_blocked_magic_frees_the_notebook(client, model, root):
+@pytest.mark.parametrize("fate", ["restart", "kill"])
+async def test_losing_the_kernel_under_a_blocked_magic_frees_the_notebook(
+    client, model, root, jp_serverapp, fate
+):
     user = await client.kernel()
     tab = await client.tab("work.ipynb", user)
     model.script(plan(step("a", WAITS)), done())
     user.start("%load_ext hdsp_agent\n%agent --plan --yes wait")
     await until((root / "began").exists)
 
-    await user.restart()
+    if fate == "restart":
+        await user.restart()
+    else:
+        jp_serverapp.kernel_manager.get_kernel(user.id).provisioner.process.kill()
 
     view = await client.rested((await tab.view("running"))["run_id"])
     assert view["status"] in ("cancelled", "paused")
