@@ -1,4 +1,8 @@
-"""Finds how a delimited file separates and quotes its fields."""
+"""Finds how a delimited file separates and quotes its fields.
+
+No library is used, because CleverCSV splits a single column of names, times or decimal commas, and DuckDB's
+sniffer splits decimal commas and does not find columns that are aligned with spaces.
+"""
 
 import csv
 import io
@@ -58,8 +62,8 @@ class Dialect:
 
 def sniff(head: str) -> Dialect:
     if declared := SEP_LINE.match(head):
-        return _with_habits(declared[1], head[declared.end() :])
-    dialects = [_with_habits(separator, head) for separator in SEPARATORS]
+        return _with_quoting_and_spaces(declared[1], head[declared.end() :])
+    dialects = [_with_quoting_and_spaces(separator, head) for separator in SEPARATORS]
     scores = {dialect: _evenness(_sample(dialect, head)) for dialect in dialects}
     best = max(scores, key=lambda dialect: scores[dialect])
     if best.separator == "," and _is_one_column_of_numbers(_sample(best, head)):
@@ -78,7 +82,7 @@ def fallbacks(dialect: Dialect, head: str) -> list[Dialect]:
     return escaped + ([unquoted, lenient] if dialect.separator == "\t" else [lenient, unquoted])
 
 
-def _with_habits(separator: str, head: str) -> Dialect:
+def _with_quoting_and_spaces(separator: str, head: str) -> Dialect:
     mark = re.escape(separator)
     unquoted = re.sub(r'"[^"]*"', '""', head[:50_000])
     spaced = len(re.findall(rf"{mark} ", unquoted))
