@@ -20,6 +20,7 @@ _CANDIDATES = (
     *("gb18030", "cp932", "cp949", "big5hkscs", "euc_jp"),
     *("iso8859-1", "iso8859-2", "koi8-r", "cp866", "mac-roman", "cp850"),
 )
+# Not chardet's `prefer_superset`, which takes ASCII for cp1252.
 _SUPERSETS = {"ascii": "utf-8", "iso8859-1": "cp1252"}
 
 

@@ -157,6 +157,8 @@ def test_short_rows_are_named(save):
     assert noted(profile, "Fewer fields", "1 row")
 
 
+# Real words, because no detector can tell an encoding from one accent among random characters.
+FIRST_ROW = ("la société générale a été créée à Genève", "007", 1234.56, Timestamp("2026-01-31").date())
 ROWS = st.lists(
     st.tuples(
         st.text("aé ,;|\t\"'\n#", max_size=6).map(lambda text: f"x{text}y"),
@@ -165,7 +167,7 @@ ROWS = st.lists(
         st.dates(Timestamp("1950-01-01").date(), Timestamp("2050-01-01").date()),
     ),
     max_size=20,
-).map(lambda rows: [("first", "007", 1234.56, Timestamp("2026-01-31").date()), *rows])
+).map(lambda rows: [FIRST_ROW, *rows])
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
