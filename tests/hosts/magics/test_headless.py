@@ -105,6 +105,7 @@ def test_mistakes_name_their_fix(model, folder):
 
 
 def test_loading_the_extension_imports_nothing_heavy(folder):
-    heavy = "[name for name in ('pydantic', 'anthropic', 'openai', 'ipywidgets') if name in sys.modules]"
+    names = ("pydantic", "anthropic", "openai", "ipywidgets", "duckdb", "sqlglot", "pyflakes", "chardet")
+    heavy = f"[name for name in {names} if name in sys.modules]"
     ran = execute(LOAD, f"import sys\n{heavy}")
     assert ran.cells[1].outputs[0].data["text/plain"] == "[]"
