@@ -1,7 +1,6 @@
 """Decides what each column holds, and what it takes to read it as that."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -54,7 +53,7 @@ class ColumnReading:
     def note(self, text: str, example: str = "") -> None:
         self.notes.append(Note(text, self.name, example))
 
-    def column(self, scale: float = 1) -> Column:
+    def column(self, scale: float) -> Column:
         kept = (value.strip() for value in self.tally.counts if value not in self.markers)
         values = list(dict.fromkeys(islice(kept, 10 * MAX_CATEGORIES)))
         return Column(
@@ -81,7 +80,7 @@ def interpret(readings: list[ColumnReading], separator: str = "") -> None:
             _settle_date(reading, reading.date, orders, continental=separator == ";" or "," in decimals)
         elif reading.type == "text":
             _settle_text(reading, in_use)
-        # "NA" among numbers is no news, but "None" among words may be a real answer.
+        # "NA" among numbers is expected, but "None" among words may be a real answer.
         usual = {"", "NaN", "nan"} if reading.type == "text" else missing.PANDAS_MARKERS
         if named := sorted({marker.strip() for marker in reading.markers} - usual):
             reading.note("markers for missing values are read as missing.", " ".join(named))
@@ -231,11 +230,10 @@ def _settle_date(
         reading.note("times have different UTC offsets, and are converted to UTC.")
 
 
-def _settle_text(reading: ColumnReading, in_use: Iterable[str]) -> None:
+def _settle_text(reading: ColumnReading, in_use: set[str]) -> None:
+    remarks: list[text_columns.Remark] = []
     if not reading.is_code:
-        reading.markers, remarks = text_columns.markers_in_text(reading.markers, reading.values, set(in_use))
-    else:
-        remarks = []
+        reading.markers, remarks = text_columns.markers_in_text(reading.markers, reading.values, in_use)
     counts = {value: number for value, number in reading.tally.counts.items() if value not in reading.markers}
     reading.conversion, repairs = text_columns.tidy(counts)
     doubts = [] if reading.is_code else text_columns.doubts(counts)

@@ -31,9 +31,7 @@ def profile_delimited(text: TextSource) -> Profile:
         expression.options["lineterminator"] = "\r"  # Otherwise pandas miscounts the rows that it skips.
     options = ReadOptions(expression, grid)
     interpret(options.readings, dialect.separator)
-    read_with = options.finish()
 
-    scale = 1 / text.share_read
     notes = [*text.sampling_notes(grid.rows), *text.notes, *grid.notes]
     if dialect.quote is None:
         notes.append(Note("Quotation marks do not pair up, so they are read as ordinary characters."))
@@ -41,8 +39,7 @@ def profile_delimited(text: TextSource) -> Profile:
         notes.append(
             Note("Some fields go on after their closing quote; check text that held quotation marks.")
         )
-    columns = [reading.column(scale) for reading in options.readings]
-    return Profile.build(round(grid.rows * scale), columns, read_with, notes + options.all_notes())
+    return options.profile(notes, scale=1 / text.share_read)
 
 
 class Pass:

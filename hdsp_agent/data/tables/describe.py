@@ -12,10 +12,9 @@ ROOM_FOR_OMISSIONS = 140
 
 def describe_profile(profile: Profile, *, share_values: bool, budget: int = 1200) -> str:
     """Describe the file in at most `budget` characters, giving up values first and then columns."""
-    room = budget
     size = f"{count(profile.rows, 'row')}, {count(len(profile.columns), 'column')}"
     lines = [size + " (values are shown as the file spells them)" * share_values]
-    if _size([profile.read_with]) <= room * 0.6:
+    if _size([profile.read_with]) <= budget * 0.6:
         lines.append(f"read_with: {profile.read_with}")
     else:  # Half an expression would be copied and run.
         lines.append("read_with is too long to show; `hdsp-agent inspect FILE` prints it.")
@@ -23,12 +22,12 @@ def describe_profile(profile: Profile, *, share_values: bool, budget: int = 1200
     all_notes = [
         f"Note: {note}" for note in (profile.notes if share_values else profile.notes_without_values)
     ]
-    notes = _first_that_fit(all_notes, (room - _size(lines)) // 2)
+    notes = _first_that_fit(all_notes, (budget - _size(lines)) // 2)
     if len(notes) < len(all_notes):
         notes.append(f"({count(len(all_notes) - len(notes), 'more note')})")
 
-    columns = _columns(profile.columns, share_values, room - _size(lines + notes))
-    return "\n".join(_first_that_fit(lines + columns + notes, room))
+    columns = _columns(profile.columns, share_values, budget - _size(lines + notes))
+    return "\n".join(_first_that_fit(lines + columns + notes, budget))
 
 
 def _columns(columns: list[Column], share_values: bool, room: int) -> list[str]:

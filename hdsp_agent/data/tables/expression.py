@@ -4,7 +4,7 @@ import keyword
 import re
 from dataclasses import dataclass, field
 
-# Stands for the column in a conversion. `repr` escapes NUL, so no name or value can forge it.
+# Stands for the column in a conversion. `repr` escapes NUL, so no name or value can be taken for it.
 SERIES = "\0"
 MAX_SPELLED_OUT = 3
 

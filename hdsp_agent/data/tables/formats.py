@@ -1,4 +1,4 @@
-"""Chooses the reader for a file: by its first bytes where they tell, since names often lie."""
+"""Chooses the reader for a file: by its first bytes where they show it, since names are often wrong."""
 
 import lzma
 import zipfile

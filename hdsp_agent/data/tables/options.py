@@ -9,7 +9,7 @@ from hdsp_agent.data.tables.expression import Code, Expression, assign
 from hdsp_agent.data.tables.grid import Grid
 from hdsp_agent.data.tables.missing import PANDAS_MARKERS
 from hdsp_agent.data.tables.numbers import NumberSpelling
-from hdsp_agent.data.tables.profile import Note, name_some
+from hdsp_agent.data.tables.profile import Note, Profile, name_some
 from hdsp_agent.data.tables.tally import SAMPLED
 
 NUMERIC_LOOK = re.compile(r"[-+.,\d\seE']*\d[-+.,\d\seE']*")
@@ -36,8 +36,8 @@ class ReadOptions:
         self.readings = [ColumnReading(final[index], grid.tallies[index]) for index in self.positions]
         self.keys = dict(zip(final, final if self.gives_names or final != tidy else written, strict=True))
 
-    def finish(self) -> str:
-        """Write the expression, once the readings are interpreted."""
+    def profile(self, notes: list[Note], scale: float = 1) -> Profile:
+        """Call this once the readings are interpreted. `scale` turns a sample's counts into the file's."""
         self._choose_rows()
         self._choose_columns()
         is_csv = self.expression.function == "read_csv"
@@ -49,13 +49,11 @@ class ReadOptions:
             self.options["dtype"] = "str" if is_all else {self.keys[name]: "str" for name in as_text}
         self._missing_values()
         self._drop_blank_rows(converted)
-        return str(self.expression)
-
-    def all_notes(self) -> list[Note]:
-        notes = self.notes + [note for reading in self.readings for note in reading.notes]
+        notes = notes + self.notes + [note for reading in self.readings for note in reading.notes]
         if not all(tally.complete for tally in self.grid.tallies):
             notes.append(SAMPLED)
-        return notes
+        columns = [reading.column(scale) for reading in self.readings]
+        return Profile.build(round(self.grid.rows * scale), columns, str(self.expression), notes)
 
     def _unique(self, names: list[str]) -> list[str]:
         if repeated := [name for name, number in Counter(names).items() if number > 1]:

@@ -18,7 +18,7 @@ LEADING_ZERO = re.compile(r"\0(0\d[^\0]*)")
 
 
 class Tally:
-    """Every distinct value until memory is spent; after that, those unlike any seen before.
+    """Every distinct value until the memory limit is reached; after that, those unlike any seen before.
 
     So one stray word or leading zero after a million numbers still counts, and so does every blank.
     """

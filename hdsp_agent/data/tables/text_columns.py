@@ -1,8 +1,8 @@
-"""Text columns: what in them is missing, what is tidied, and what deserves a second look."""
+"""Text columns: what in them is missing, what is tidied, and what the user should check."""
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from hdsp_agent.data.tables import dates, missing, numbers
 from hdsp_agent.data.tables.expression import SERIES
@@ -65,21 +65,15 @@ def doubts(counts: Mapping[str, int]) -> list[Remark]:
     if not labels:
         return []
     total = sum(counts.values())
-    if (
-        sum(
-            n
-            for value, n in labels.items()
-            if numbers.PLAIN.fullmatch(value) or numbers.possible_values(value)
-        )
-        >= MOSTLY * total
-    ):
+
+    def are_mostly(test: Callable[[str], object]) -> bool:
+        return sum(number for value, number in labels.items() if test(value)) >= MOSTLY * total
+
+    if are_mostly(lambda value: numbers.PLAIN.fullmatch(value) or numbers.possible_values(value)):
         if odd := [value for value in labels if not numbers.is_number(value)]:
             return [("kept as text: most values are numbers, but some are not.", odd[0])]
         return [("kept as text: the numbers mix units, or decimal and thousands marks.", next(iter(labels)))]
-    if (
-        sum(n for value, n in labels.items() if len(value) < 45 and dates.DATE_LIKE.search(value))
-        >= MOSTLY * total
-    ):
+    if are_mostly(lambda value: len(value) < 45 and dates.DATE_LIKE.search(value)):
         odd = [value for value in labels if not dates.DATE_LIKE.search(value)] or list(labels)
         text = (
             "kept as text: these look like dates, but no one reading fits them all (stray text, day first "

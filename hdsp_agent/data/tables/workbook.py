@@ -72,9 +72,7 @@ def _profile_sheet(sheet: CalamineSheet, expression: Expression, notes: list[Not
     interpret(options.readings)
     for reading in options.readings:
         _respect_stored_types(reading, kinds[reading.name])
-    read_with = options.finish()
-    columns = [reading.column() for reading in options.readings]
-    return Profile.build(grid.rows, columns, read_with, notes + grid.notes + options.all_notes())
+    return options.profile(notes + grid.notes)
 
 
 def _respect_stored_types(reading: ColumnReading, kinds: set[type]) -> None:
