@@ -8,7 +8,7 @@ import hashlib
 import os.path
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from hdsp_agent.analysis.effects import REMOTE, SCRATCH, UNKNOWN, Effect, Effects
 from hdsp_agent.analysis.facts import read_code
@@ -22,17 +22,32 @@ MAX_CODE_SHOWN = 2000
 def code_hazards(
     code: str, *, is_user_file: IsUserFile, language: str = "python", earlier: Iterable[str] = ()
 ) -> list[Hazard]:
-    """`earlier` holds the cells that ran before, whose constants, imports and functions are followed."""
-    return _hazards([*_effects_of_cells([*earlier, code], language)][-1], is_user_file, code)
+    return hazards_of_cells([code], is_user_file=is_user_file, language=language, earlier=earlier)[0]
 
 
 def hazards_of_cells(
-    cells: Iterable[str], *, is_user_file: IsUserFile, language: str = "python"
+    cells: Iterable[str], *, is_user_file: IsUserFile, language: str = "python", earlier: Iterable[str] = ()
 ) -> list[list[Hazard]]:
-    """`code_hazards` of each cell with those before it as `earlier`, in one pass."""
-    cells = list(cells)
-    found = zip(_effects_of_cells(cells, language), cells, strict=True)
-    return [_hazards(effects, is_user_file, code) for effects, code in found]
+    """The hazards of each cell. Constants, imports and functions carry over, from `earlier` cells too."""
+    effects = Effects()
+    python = PythonReader(effects)
+    shell = python.embedded.read_shell
+    readers: dict[str, Callable[[str], None]] = {
+        "python": python.read,
+        "r": python.embedded.read_r,
+        "bash": shell,
+        "sh": shell,
+    }
+
+    def effects_of(code: str) -> list[Effect]:
+        effects.found = []
+        if read := readers.get(language.lower()):
+            read(code)
+        return effects.found
+
+    for code in earlier:
+        effects_of(code)
+    return [_hazards(effects_of(code), is_user_file, code) for code in cells]
 
 
 def relevant_cells(earlier: Sequence[str], code: str) -> list[str]:
@@ -48,20 +63,6 @@ def relevant_cells(earlier: Sequence[str], code: str) -> list[str]:
 
 def command_hazards(command: str, *, is_user_file: IsUserFile) -> list[Hazard]:
     return _hazards(effects_of_command(command).found, is_user_file, command)
-
-
-def _effects_of_cells(cells: Iterable[str], language: str) -> Iterator[list[Effect]]:
-    effects = Effects()
-    reader = PythonReader(effects)
-    for code in cells:
-        effects.found = []
-        if language.lower() == "python":
-            reader.read(code)
-        elif language.lower() == "r":
-            reader.embedded.read_r(code)
-        elif language.lower() in ("bash", "sh"):
-            reader.embedded.read_shell(code)
-        yield effects.found
 
 
 def _hazards(effects: list[Effect], is_user_file: IsUserFile, code: str) -> list[Hazard]:
@@ -88,11 +89,8 @@ def _classify(effect: Effect, exists: IsUserFile) -> tuple[HazardKind, str, str]
         case "delete" | "move":
             verb = "Deletes" if effect.action == "delete" else "Moves"
             if target.startswith(UNKNOWN):
-                return (
-                    "delete_data",
-                    effect.detail or f"{verb} a path that is known only when it runs",
-                    target,
-                )
+                detail = effect.detail or f"{verb} a path that is known only when it runs"
+                return "delete_data", detail, target
             if REMOTE.match(target) or re.match(r"\w\w+:", target) or exists(target):
                 return "delete_data", f"{verb} {target}", target
         case "write":

@@ -4,6 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 from hdsp_agent.protocol.plan import Plan, Step
+from hdsp_agent.protocol.text import one_line
 
 STEP_PARTS = {
     "code": ("code", "command"),
@@ -26,16 +27,16 @@ def step_label(step_id: str) -> str:
 
 def plan_changes(old: Plan, new: Plan) -> list[str]:
     before, after = ({step.id: step for step in plan.steps} for plan in (old, new))
-    lines = [f"Changed the goal to: {_title(new.goal)}"] if old.goal != new.goal else []
+    lines = [f"Changed the goal to: {one_line(new.goal, MAX_TITLE)}"] if old.goal != new.goal else []
     lines += [
-        f"Removed {step_label(name)}: {_title(s.description)}"
+        f"Removed {step_label(name)}: {one_line(s.description, MAX_TITLE)}"
         for name, s in before.items()
         if name not in after
     ]
     moved = _moved([name for name in before if name in after], [name for name in after if name in before])
     for position, (name, step) in enumerate(after.items(), 1):
         if name not in before:
-            lines.append(f"Added {step_label(name)}: {_title(step.description)}")
+            lines.append(f"Added {step_label(name)}: {one_line(step.description, MAX_TITLE)}")
             continue
         if name in moved:
             lines.append(f"Moved {step_label(name)} to position {position}")
@@ -59,8 +60,3 @@ def _changed_parts(old: Step, new: Step) -> list[str]:
     return [
         part for part, fields in STEP_PARTS.items() if any(getattr(old, f) != getattr(new, f) for f in fields)
     ]
-
-
-def _title(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= MAX_TITLE else text[: MAX_TITLE - 1] + "…"

@@ -1,8 +1,8 @@
 """The order in which steps run, and the faults that leave a plan without one."""
 
-import heapq
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from hdsp_agent.protocol.plan import Plan, Step
@@ -13,21 +13,17 @@ def run_order(plan: Plan) -> list[Step]:
     """As listed, except that a step waits for its dependencies. Steps caught in a cycle come last."""
     position = {step.id: index for index, step in enumerate(plan.steps)}
     dependencies = plan.dependencies()
-    waiting = [{position[name] for name in dependencies[step.id] if name in position} for step in plan.steps]
-    followers = defaultdict(list)
-    for index, awaited in enumerate(waiting):
-        for other in awaited:
-            followers[other].append(index)
-    ready = [index for index, awaited in enumerate(waiting) if not awaited]
+    sorter: TopologicalSorter[int] = TopologicalSorter()
+    for index, step in enumerate(plan.steps):
+        sorter.add(index, *(position[name] for name in dependencies[step.id] if name in position))
+    with suppress(CycleError):  # The sorter still gives every step that the cycle does not block.
+        sorter.prepare()
+    ready: list[int] = []
     order = []
-    while ready:
-        order.append(heapq.heappop(ready))
-        for follower in followers[order[-1]]:
-            waiting[follower].remove(order[-1])
-            if not waiting[follower]:
-                heapq.heappush(ready, follower)
-    order += [index for index, awaited in enumerate(waiting) if awaited]
-    return [plan.steps[index] for index in order]
+    while ready := sorted([*ready, *sorter.get_ready()]):
+        order.append(ready.pop(0))
+        sorter.done(order[-1])
+    return [plan.steps[index] for index in dict.fromkeys([*order, *range(len(plan.steps))])]
 
 
 def ancestors(plan: Plan) -> dict[str, set[str]]:

@@ -11,12 +11,12 @@ from hdsp_agent.plans.risk import code_risk, highest
 from hdsp_agent.plans.symbols import import_findings, name_findings, step_facts
 from hdsp_agent.protocol.plan import Plan, Risk, Step
 from hdsp_agent.protocol.review import Estimate, Finding, Hazard, PlanReview
+from hdsp_agent.protocol.text import BYTES_PER_TOKEN
 
 # Rough estimates, not measurements. Repairs cannot be foreseen and are left out.
 REQUESTS_PER_OPEN_STEP = 3
 TOKENS_PER_REQUEST = 3000
 TOKENS_PER_STEP_RESULT = 150
-CHARACTERS_PER_TOKEN = 4
 
 # What to tell the user when none of these rules fired.
 PASSED = {
@@ -51,8 +51,8 @@ def review_plan(
 
     findings = [*dependency_findings(plan, finished), *file_findings(steps)]
     if language == "python":
-        findings += name_findings(plan, kernel_names, finished)
-        findings += import_findings(plan, missing_modules, hazards, finished)
+        findings += name_findings(plan, steps, kernel_names)
+        findings += import_findings(steps, missing_modules, hazards)
     else:
         message = (
             f"Syntax, names and imports are checked only for Python. Read this {language} code yourself."
@@ -86,9 +86,7 @@ def _hazards(
     steps = run_order(plan)
     codes = [code for step in steps for code in (step.code or "", step.asserts)]
     earlier = relevant_cells(notebook, "\n".join(codes)) if notebook and language == "python" else []
-    in_code = hazards_of_cells([*earlier, *codes], is_user_file=is_user_file, language=language)[
-        len(earlier) :
-    ]
+    in_code = hazards_of_cells(codes, is_user_file=is_user_file, language=language, earlier=earlier)
     hazards: dict[str, list[Hazard]] = {}
     for step, found, in_checks in zip(steps, in_code[::2], in_code[1::2], strict=True):
         if step.id not in finished:
@@ -106,7 +104,7 @@ def _step_risk(step: Step, hazards: list[Hazard], language: str) -> Risk:
 def _estimate(plan: Plan, steps: list[Step]) -> Estimate:
     """Steps with code cost no request. Every request carries the plan and the results so far."""
     requests = 1 + REQUESTS_PER_OPEN_STEP * sum(not (step.code or step.command) for step in steps)
-    plan_tokens = len(plan.model_dump_json(exclude_defaults=True)) // CHARACTERS_PER_TOKEN
+    plan_tokens = len(plan.model_dump_json(exclude_defaults=True)) // BYTES_PER_TOKEN
     each = TOKENS_PER_REQUEST + plan_tokens + TOKENS_PER_STEP_RESULT * len(plan.steps)
     return Estimate(requests=requests, tokens=requests * each)
 

@@ -2,14 +2,14 @@
 
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
 from rapidfuzz import fuzz, process
 
 from hdsp_agent.analysis import CodeFacts, package_for, read_code, read_command, usual_import
 from hdsp_agent.plans.checks import check_error
-from hdsp_agent.plans.order import ancestors, run_order
+from hdsp_agent.plans.order import ancestors
 from hdsp_agent.protocol.plan import Plan, Step
 from hdsp_agent.protocol.review import Finding, Hazard
 
@@ -26,9 +26,8 @@ def step_facts(step: Step) -> CodeFacts:
     return read_code(step.code) if step.code else CodeFacts(opaque=True)
 
 
-def name_findings(plan: Plan, kernel_names: set[str], finished: Collection[str]) -> Iterator[Finding]:
-    """Finished steps have left their names in the kernel, or else those names are gone."""
-    steps = [step for step in run_order(plan) if step.id not in finished]
+def name_findings(plan: Plan, steps: list[Step], kernel_names: set[str]) -> Iterator[Finding]:
+    """`steps` are those still to run. The others have left their names in the kernel, or those are gone."""
     names = _KernelNames(plan, steps, kernel_names)
     for step in steps:
         facts = step_facts(step)
@@ -99,13 +98,11 @@ class _KernelNames:
 
 
 def import_findings(
-    plan: Plan, missing_modules: set[str], hazards: Mapping[str, list[Hazard]], finished: Collection[str]
+    steps: list[Step], missing_modules: set[str], hazards: Mapping[str, list[Hazard]]
 ) -> Iterator[Finding]:
     """A warning, not a certain failure: the run offers to install a package that is missing."""
     accounted_for: set[str] = set()
-    for step in run_order(plan):
-        if step.id in finished:
-            continue
+    for step in steps:
         facts = step_facts(step)
         for hazard in hazards.get(step.id, []):
             if hazard.kind == "install" and not hazard.detail.startswith("Uninstalls"):
