@@ -1,30 +1,20 @@
 """The models of one run: one for each tier, built when first needed, with retries and a fallback."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from functools import partial
+from dataclasses import dataclass
 
 from hdsp_agent.llm.model import Listener, Model, ModelError, Progress, Reply, Request, Tier
 from hdsp_agent.llm.providers.base import Target
 from hdsp_agent.llm.recording import Recorder
-from hdsp_agent.llm.retry import (
-    HEADLESS,
-    INTERACTIVE,
-    CircuitBreaker,
-    RetryPolicy,
-    breaker_for,
-    complete_with_retries,
-)
+from hdsp_agent.llm.retry import HEADLESS, INTERACTIVE, complete_with_retries
 from hdsp_agent.llm.targets import resolve, spec_for
 from hdsp_agent.protocol.model_settings import ModelSettings
-
-_Endpoint = tuple[Model, CircuitBreaker]
 
 
 class ModelPool:
     def __init__(self, settings: ModelSettings, *, headless: bool) -> None:
         self._settings = settings
-        self._policy = HEADLESS if headless else INTERACTIVE
+        self.policy = HEADLESS if headless else INTERACTIVE
         self._lock = asyncio.Lock()
         self._built: dict[Target, Model] = {}
         self._tiers: dict[Tier, Model] = {}
@@ -35,17 +25,11 @@ class ModelPool:
 
     async def get(self, tier: Tier) -> Model:
         if tier not in self._tiers:
-            target, fallback_target = self._targets(tier)
+            target, fallback = self._targets(tier)
             file = self._settings.record
             recorder = await asyncio.to_thread(Recorder, file, self._settings) if file else None
-            fallback = (
-                partial(self._endpoint, fallback_target)
-                if fallback_target and fallback_target != target
-                else None
-            )
-            self._tiers.setdefault(
-                tier, _RetryingModel(await self._endpoint(target), fallback, self._policy, recorder)
-            )
+            model = await self.build(target)
+            self._tiers.setdefault(tier, _RetryingModel(self, model, target, fallback, recorder))
         return self._tiers[tier]
 
     async def close(self) -> None:
@@ -60,30 +44,27 @@ class ModelPool:
         target = resolve(spec_for(tier, settings), tier, settings)
         if not settings.fallback_model or target.name.startswith("replay:"):
             return target, None
-        return target, resolve(settings.fallback_model, tier, settings)
+        fallback = resolve(settings.fallback_model, tier, settings)
+        return target, None if fallback == target else fallback
 
-    async def _endpoint(self, target: Target) -> _Endpoint:
+    async def build(self, target: Target) -> Model:
+        """The model itself, with no retries. Tiers that have the same target share it."""
         async with self._lock:
             if target not in self._built:
                 self._built[target] = await asyncio.to_thread(target.provider.build, target, self._settings)
-        return self._built[target], breaker_for(target)
+        return self._built[target]
 
 
+@dataclass
 class _RetryingModel:
     """A model with retries, a fallback and a recording around it. The pool closes what it wraps."""
 
-    def __init__(
-        self,
-        endpoint: _Endpoint,
-        fallback: Callable[[], Awaitable[_Endpoint]] | None,
-        policy: RetryPolicy,
-        recorder: Recorder | None,
-    ) -> None:
-        self._model, self._breaker = endpoint
-        self._fallback = fallback
-        self._fallback_model: Model | None = None
-        self._policy = policy
-        self._recorder = recorder
+    _pool: ModelPool
+    _model: Model
+    _target: Target
+    _fallback: Target | None
+    _recorder: Recorder | None
+    _fallback_model: Model | None = None
 
     @property
     def name(self) -> str:
@@ -120,18 +101,19 @@ class _RetryingModel:
         pass
 
     async def _complete(self, request: Request, listener: Listener) -> Reply:
+        policy = self._pool.policy
         try:
-            return await complete_with_retries(self._model, request, listener, self._policy, self._breaker)
+            return await complete_with_retries(self._model, self._target, request, listener, policy)
         except ModelError as error:
             if not self._fallback or error.fault not in ("transient", "unavailable", "quota"):
                 raise
             cause = error.message
-        self._fallback_model, breaker = await self._fallback()
+        self._fallback_model = await self._pool.build(self._fallback)
         listener(Progress("restart"))
         listener(Progress("status", f"{cause} Asking {self._fallback_model.name} instead."))
         if request.tools and not self._fallback_model.supports_tools:
             raise ModelError("no_tools", f"{self._fallback_model.name} cannot call tools.")
-        return await complete_with_retries(self._fallback_model, request, listener, self._policy, breaker)
+        return await complete_with_retries(self._fallback_model, self._fallback, request, listener, policy)
 
     async def _record(self, request: Request, reply: Reply | None, listener: Listener) -> None:
         if self._recorder:

@@ -83,24 +83,16 @@ class ReplayModel:
         if not self._entries:
             raise ModelError("setup", f"{self._path} holds no replies.", "Record a run with `--record FILE`.")
         self._version = (self._path, self._path.stat().st_mtime_ns)
-        self._position = _positions.get(self._version, 0) % len(self._entries)
+        self._move_to(_positions.get(self._version, 0) % len(self._entries))
         self._started = False
 
-    @property
-    def _next(self) -> RecordedReply:
-        return self._entries[min(self._position, len(self._entries) - 1)]
-
-    @property
-    def context_window(self) -> int:
-        return self._next.context_window
-
-    @property
-    def supports_tools(self) -> bool:
-        return self._next.supports_tools
-
-    @property
-    def supports_images(self) -> bool:
-        return self._next.supports_images
+    def _move_to(self, position: int) -> None:
+        """The model has the abilities of the one that gave the next reply."""
+        self._position = position
+        entry = self._entries[min(position, len(self._entries) - 1)]
+        self.context_window = entry.context_window
+        self.supports_tools = entry.supports_tools
+        self.supports_images = entry.supports_images
 
     async def complete(self, request: Request, listener: Listener) -> Reply:
         if not self._started:
@@ -108,10 +100,10 @@ class ReplayModel:
         if self._position == len(self._entries):
             message = f"This run needs more replies than {self._path} holds."
             raise ModelError("rejected", message, "It has diverged from the recorded run. Record it again.")
-        entry = self._next
+        entry = self._entries[self._position]
         if request.tools and not entry.supports_tools:
             raise ModelError("no_tools", "The recorded model could not call tools.")
-        self._position += 1
+        self._move_to(self._position + 1)
         _positions[self._version] = self._position
         if entry.stop == "overflow":
             raise ModelError("overflow", "The recorded model's window was too small for this request.")
@@ -127,7 +119,7 @@ class ReplayModel:
         self._started = True
         wanted = _fingerprint(request)
         order = [*range(self._position, len(self._entries)), *range(self._position)]
-        self._position = next((at for at in order if self._entries[at].request == wanted), self._position)
+        self._move_to(next((at for at in order if self._entries[at].request == wanted), self._position))
 
     async def close(self) -> None:
         pass

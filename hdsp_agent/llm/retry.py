@@ -50,16 +50,13 @@ class CircuitBreaker:
 
 
 _breakers: dict[tuple[Provider, str | None], CircuitBreaker] = {}
-
-
-def breaker_for(target: Target) -> CircuitBreaker:
-    """Shared by every run in this process that uses the same server."""
-    return _breakers.setdefault((target.provider, target.base_url), CircuitBreaker())
+"""Each is shared by every run in this process that uses the same server."""
 
 
 async def complete_with_retries(
-    model: Model, request: Request, listener: Listener, policy: RetryPolicy, breaker: CircuitBreaker
+    model: Model, target: Target, request: Request, listener: Listener, policy: RetryPolicy
 ) -> Reply:
+    breaker = _breakers.setdefault((target.provider, target.base_url), CircuitBreaker())
     if left := breaker.seconds_left:
         message = f"{model.name} has failed {breaker.failures} requests in a row."
         raise ModelError(

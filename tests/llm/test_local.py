@@ -361,7 +361,7 @@ def test_a_bad_name_or_a_model_with_its_own_code_is_a_setup_error(tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(config))
     for model, message in [(str(tmp_path), "Could not load"), (str(tmp_path / "gone"), "neither a folder")]:
         with pytest.raises(ModelError, match=message) as raised:
-            load(WorkerConfig(model=model, device="cpu"), SimpleNamespace(tell=lambda kind, text: None))
+            load(WorkerConfig(model=model, device="cpu"), SimpleNamespace(report=lambda kind, text: None))
         assert raised.value.fault == "setup"
     assert not (tmp_path / "ran").exists()
 

@@ -9,7 +9,7 @@ from hdsp_agent.llm.device import detect_device
 from hdsp_agent.llm.local.process import QueuedJob, shared_queue
 from hdsp_agent.llm.local.wire import Event, Failed, Finished, GenerationJob, Update, WorkerConfig
 from hdsp_agent.llm.model import Listener, Model, ModelError, Progress, Reply, Request
-from hdsp_agent.protocol.messages import AssistantMessage, Usage
+from hdsp_agent.protocol.messages import AssistantMessage
 
 CPU_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 GPU_MODEL = "Qwen/Qwen3-4B-Instruct-2507"
@@ -104,13 +104,7 @@ class _LocalModel:
             message=AssistantMessage(text=finished.text, model=self.name),
             stop="truncated" if finished.truncated_because else "done",
             detail=finished.truncated_because,
-            usage=Usage(
-                requests=1,
-                input_tokens=finished.input_tokens,
-                cached_tokens=finished.cached_tokens,
-                output_tokens=finished.output_tokens,
-                cost=0,
-            ),
+            usage=finished.usage,
         )
 
 

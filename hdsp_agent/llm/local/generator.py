@@ -10,6 +10,7 @@ from hdsp_agent.llm.local.patterns import end_of_code, is_looping
 from hdsp_agent.llm.local.reporter import Reporter
 from hdsp_agent.llm.local.wire import Finished, GenerationJob
 from hdsp_agent.llm.model import ModelError
+from hdsp_agent.protocol.messages import Usage
 
 
 class Generator:
@@ -42,9 +43,9 @@ class Generator:
             model_window=self._window,
             text=text,
             truncated_because=truncated_because,
-            input_tokens=len(prompt),
-            cached_tokens=cached,
-            output_tokens=count,
+            usage=Usage(
+                requests=1, input_tokens=len(prompt), cached_tokens=cached, output_tokens=count, cost=0
+            ),
         )
 
     def _stream(

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from hdsp_agent.llm.model import Fault
 from hdsp_agent.protocol.base import Data
+from hdsp_agent.protocol.messages import Usage
 
 CANCEL = b"cancel\n"
 
@@ -39,9 +40,7 @@ class Finished(Data):
     text: str
     truncated_because: str
     """Empty when the reply is whole."""
-    input_tokens: int
-    cached_tokens: int
-    output_tokens: int
+    usage: Usage
 
 
 class Failed(Data):
