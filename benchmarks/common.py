@@ -40,7 +40,7 @@ async def run_as_plan(workspace, steps, **settings):
     async with hosting(workspace) as manager:
         hosted = await create(manager, request, Origin(workspace, approve=True, replay=True, flags=settings))
         await hosted.start()
-        await hosted.runner.rested()
+        await hosted.runner.wait_idle()
         yield hosted
 
 

@@ -188,7 +188,7 @@ async def test_the_server_goes_on_with_the_sidebars_model_conversation_and_noteb
     # The plan uses a variable of the kernel that it was made for.
     assert view["pause"]["reason"] == "kernel_lost"
     await client.tell(view, "choose", gate=view["offers"][0]["command"]["gate"], choice="retry")
-    assert (await client.rested(view["run_id"]))["summary"] == "The total is 6."
+    assert (await client.wait_idle(view["run_id"]))["summary"] == "The total is 6."
     await client.all_events(view["run_id"])
 
     after = json.loads((jp_root_dir / "work.ipynb").read_text())

@@ -1,4 +1,4 @@
-"""The engine: state machine, phases, the model/tool loop, gate, checks, recovery and undo.
+"""The engine: state machine, phases, the model/tool loop, permissions, checks, recovery and undo.
 
 Plain asyncio, and knows no host. Imports `tools` and everything below it.
 """

@@ -99,7 +99,7 @@ class Run:
         after = state.start.prompt_cell.id if state.start.prompt_cell else focus.cell_id if focus else None
         added = (
             a.start.cell_id
-            for a in reversed(state.standing())
+            for a in reversed(state.applied_actions())
             if a.id < start.action and not a.start.previous
         )
         change = CellChange(op="insert", cell_id=start.cell_id or "", source=start.code, running=True)

@@ -59,7 +59,7 @@ def move(old: Path, new: Path) -> None:
 def memory(states: list[RunState], redactor: Redactor) -> str:
     lines = []
     for state in states[-REMEMBERED_RUNS:]:
-        undone = bool(state.actions) and not state.standing()
+        undone = bool(state.actions) and not state.applied_actions()
         lines.append(f"User: {one_line(state.request.prompt, 300)}")
         lines += [one_line(text, 200) for text in state.decisions[-3:]]
         # A summary quotes outputs, and may date from when values were shared.

@@ -108,7 +108,7 @@ class HostedRun:
             self._blocking_probe.start_stop_timer()
         async with self._preparing:
             if not self.view().busy:
-                await self.runner.rested()  # it is only saving
+                await self.runner.wait_idle()  # it is only saving
             if not self.runner.busy:
                 try:
                     await self._catch_up()
@@ -163,7 +163,7 @@ class HostedRun:
             self.run.note(
                 "warning", "The log's last line was torn by a crash. It is set aside; the rest is whole."
             )
-        self.runner.mark_cut_off()
+        self.runner.mark_interrupted()
 
     async def _attach_context(self, *, start_kernel: bool) -> None:
         """Built again each time, so that a corrected setting or a new kernel takes effect."""

@@ -40,7 +40,7 @@ def _outputs(goal: str, cwd: Path) -> list[str]:
         if Path(summary.cwd) != cwd or not (result.files_created or result.files_modified):
             continue
         if _goal(state := read_state(Reader(result.run_id))) == goal:
-            for path, fate in state.file_fates().items():
+            for path, fate in state.net_file_changes().items():
                 if fate == "created" or (fate == "modified" and path in state.start.may_overwrite):
                     found.add(path)
     return sorted(found)
@@ -81,11 +81,13 @@ class _StepBuilder:
         self.edited: list[str] = []
         """The user's files that are still as the run found them, so that its edits are made again."""
         self._first = {
-            change.path: change for action in reversed(state.standing()) for change in action.file_changes
+            change.path: change
+            for action in reversed(state.applied_actions())
+            for change in action.file_changes
         }
 
     def add(self, step: Step) -> None:
-        done = [action for action in self._state.steps[step.id].standing if action.succeeded]
+        done = [action for action in self._state.steps[step.id].applied_actions if action.succeeded]
         groups: list[list[ActionRecord]] = []
         for kind, alike in groupby(done, key=lambda action: action.start.kind):
             if kind == "file":

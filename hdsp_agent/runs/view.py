@@ -86,7 +86,7 @@ def _step(run: Run, step: Step, *, running: bool, settled: bool) -> StepView:
     code = shown.start.code if shown and shown.runs_code else step.code or step.command or ""
     is_command = shown.start.kind == "command" if shown else step.command is not None
     ends = [action.end for action in progress.actions if action.end]
-    cell = next((action for action in reversed(progress.standing) if action.start.cell_id), None)
+    cell = next((action for action in reversed(progress.applied_actions) if action.start.cell_id), None)
     is_open = not progress.finish and proposal is not None
     view = StepView(
         id=step.id,
@@ -98,7 +98,7 @@ def _step(run: Run, step: Step, *, running: bool, settled: bool) -> StepView:
         language="bash" if is_command else run.attached.executor.language if run.attached else "python",
         cell_id=cell.start.cell_id if cell else step.cell_id,
         checks=_checks(step, progress),
-        data_changes=[c for a in progress.standing if a.end for c in a.end.data_changes],
+        data_changes=[c for a in progress.applied_actions if a.end for c in a.end.data_changes],
         repairs=repairs(state, step.id),
         changes=list(_changes(state, progress, settled=settled)),
         output=run.live.output if acting else shown.end.output if shown and shown.end else "",
@@ -126,7 +126,7 @@ def _steps(run: Run, *, settled: bool) -> list[StepView]:
         _step(run, step, running=current is not None and step.id == current.id, settled=settled)
         for step in state.shown_steps()
     ]
-    standing = {name for name, step in state.steps.items() if step.standing} if settled else set()
+    standing = {name for name, step in state.steps.items() if step.applied_actions} if settled else set()
     dependents: dict[str, set[str]] = {}
     for step in reversed(state.order):
         for needed in state.dependencies[step.id]:
@@ -162,7 +162,7 @@ def _headline(run: Run) -> str:
     if state.end:
         if run.is_reviewing:
             return run.live.status
-        is_undone = any(step.undone for step in state.steps.values()) and not state.standing()
+        is_undone = any(step.undone for step in state.steps.values()) and not state.applied_actions()
         return "Undone" if is_undone else _ENDINGS[state.end.status]
     if state.pause:
         return "Paused"

@@ -1,4 +1,4 @@
-"""What each event does to a run's record. Pure, so that reading a log rebuilds the run exactly."""
+"""What each event does to a `RunState`. Pure, so that reading a log rebuilds the run exactly."""
 
 from collections.abc import Iterable
 from functools import singledispatch
@@ -37,10 +37,10 @@ def _move(state: RunState, trigger: Trigger) -> None:
         state.pause = None
 
 
-def _hear(state: RunState, shown: str, told: str) -> None:
+def _add_user_message(state: RunState, shown: str, told: str) -> None:
     state.entries.append(Entry(kind="user", text=shown))
     state.decisions.append(told)
-    state.unheard.append(told)
+    state.pending_messages.append(told)
     state.budget.planning_requests = 0
 
 
@@ -66,7 +66,7 @@ def _(event: ev.MessageAdded, state: RunState) -> None:
     if event.message.role == "assistant":
         thread.turn = event.seq
     if event.mark == "heard":
-        state.unheard.clear()
+        state.pending_messages.clear()
         thread.marks.discard("mend")
     if event.mark in ("heard", "progress"):
         thread.faults.clear()
@@ -77,7 +77,7 @@ def _(event: ev.MessageAdded, state: RunState) -> None:
 
 @apply_event.register
 def _(event: ev.Told, state: RunState) -> None:
-    state.unheard.append(event.text)
+    state.pending_messages.append(event.text)
 
 
 @apply_event.register
@@ -112,7 +112,7 @@ def _(event: ev.Answered, state: RunState) -> None:
     state.answers.update(dict.fromkeys(answered, event.text))
     asked = " ".join(state.questions[index].question for index in answered)
     state.entries.append(Entry(kind="agent", text=asked))
-    _hear(state, event.text, f'To "{asked}" the user answered: {event.text}')
+    _add_user_message(state, event.text, f'To "{asked}" the user answered: {event.text}')
     if len(state.answers) == len(state.questions):
         _move(state, "go_on")
 
@@ -128,7 +128,7 @@ def _(event: ev.PlanProposed, state: RunState) -> None:
     state.order, state.dependencies = run_order(event.plan), event.plan.dependencies()
     for step in event.plan.steps:
         if not state.steps.setdefault(step.id, StepProgress(step.id)).is_done:
-            state.steps[step.id].start_afresh()
+            state.steps[step.id].restart()
 
 
 @apply_event.register
@@ -141,10 +141,10 @@ def _(event: ev.PlanEdited, state: RunState) -> None:
 def _(event: ev.FeedbackGiven, state: RunState) -> None:
     _move(state, "revise")
     if state.user_edited and state.plan:
-        state.unheard.append(
+        state.pending_messages.append(
             f"The user's own plan stands now: {state.plan.model_dump_json(exclude_defaults=True)}"
         )
-    _hear(state, event.text, f"The user wants the plan changed: {event.text}")
+    _add_user_message(state, event.text, f"The user wants the plan changed: {event.text}")
 
 
 @apply_event.register
@@ -166,7 +166,7 @@ def _(event: ev.GateAnswered, state: RunState) -> None:
 def _(event: ev.Approved, state: RunState) -> None:
     _move(state, "approve")
     state.approval = event
-    state.settled_at_approval = frozenset(step.id for step in state.done_steps)
+    state.done_at_approval = frozenset(step.id for step in state.done_steps)
     if first := state.current_step():
         state.permits.granted.add(state.step_permit(first.id))
     if event.by_person and state.proposal:
@@ -200,7 +200,7 @@ def _(event: ev.Chose, state: RunState) -> None:
     _move(state, "go_on")
     assert pause is not None
     if event.text:
-        _hear(state, event.text, f"The user says: {event.text}")
+        _add_user_message(state, event.text, f"The user says: {event.text}")
     if pause.reason == "limit":
         state.budget.granted_until[pause.permit] = state.budget.usage.requests + EXTRA_ITERATIONS
     permits = {hazard.permit for hazard in pause.hazards} | {pause.permit} - {""}
@@ -220,7 +220,7 @@ def _try_again(state: RunState, pause: Pause, *, rebuild: bool) -> None:
     for thread in state.threads.values():
         thread.faults.clear()
     if pause.step_id in state.steps and state.plan:
-        state.steps[pause.step_id].start_afresh()
+        state.steps[pause.step_id].restart()
     state.rebuild_wanted = rebuild
     if pause.reason == "kernel_lost" and not rebuild:
         state.kernel = ""
@@ -264,7 +264,7 @@ def _(event: ev.ActionsUndone, state: RunState) -> None:
     for number in event.actions:
         state.actions[number].undone = True
     for step in {state.actions[number].start.step_id for number in event.actions if event.by_person}:
-        state.steps[step].undone = not state.steps[step].standing
+        state.steps[step].undone = not state.steps[step].applied_actions
 
 
 @apply_event.register
@@ -282,12 +282,12 @@ def _(event: ev.StepFinished, state: RunState) -> None:
 @apply_event.register
 def _(event: ev.StepUnproved, state: RunState) -> None:
     step = state.steps[event.step_id]
-    step.unproved, step.due = event.checks, False
+    step.final_checks, step.due = event.checks, False
 
 
 @apply_event.register
 def _(event: ev.StepRerun, state: RunState) -> None:
-    state.steps[event.step_id].start_afresh()
+    state.steps[event.step_id].restart()
 
 
 @apply_event.register
@@ -298,7 +298,7 @@ def _(event: ev.KernelRebuilding, state: RunState) -> None:
 @apply_event.register
 def _(event: ev.KernelRebuilt, state: RunState) -> None:
     state.kernel = event.kernel
-    for action in state.standing():
+    for action in state.applied_actions():
         if action.succeeded and action.kernel:
             action.kernel = event.kernel
 

@@ -14,12 +14,12 @@ LONG_SECONDS = 60
 
 @dataclass
 class ActionRecord:
-    """One act on the user's world: a cell, an edit or a command."""
+    """A cell, an edit or a command, as the log has it."""
 
     start: ActionStarted
     end: ActionFinished | None = None
     kernel: str = ""
-    """The life of the kernel that holds its snapshot. A rebuild moves it on."""
+    """The token of the kernel process that holds its snapshot. A rebuild changes it."""
     undone: bool = False
     accepted: bool = False
 
@@ -62,15 +62,16 @@ class StepProgress:
     due: bool = True
     """The step's own code is to run next, rather than a model."""
     round: int = 0
-    """Grows when the step starts afresh, which gives it a new model thread."""
+    """Grows when the step restarts, which gives it a new model thread."""
     retries: int = 0
-    unproved: list[CheckResult] = field(default_factory=list)
+    final_checks: list[CheckResult] = field(default_factory=list)
+    """From when a model claimed that the step was done, and a check failed."""
     undone: bool = False
     usage: Usage = field(default_factory=Usage)
 
     @property
-    def standing(self) -> list[ActionRecord]:
-        """The actions whose effects are still there."""
+    def applied_actions(self) -> list[ActionRecord]:
+        """The actions that have not been undone."""
         return [action for action in self.actions if not action.undone]
 
     @property
@@ -79,7 +80,7 @@ class StepProgress:
 
     @property
     def is_failing(self) -> bool:
-        """Something failed, and neither code nor an action of its own kind has gone well since."""
+        """Something failed, and neither code nor an action of its own kind has succeeded since."""
         return bool(self.failures) and not any(
             action.runs_code or action.start.kind == self.failures[-1].start.kind
             for action in self.since_failure
@@ -87,13 +88,13 @@ class StepProgress:
 
     @property
     def since_failure(self) -> list[ActionRecord]:
-        """What has gone well since the latest failure."""
+        """What has succeeded since the latest failure."""
         latest = self.failures[-1].id if self.failures else 0
         return [a for a in self.actions if a.succeeded and a.id > latest and a.start.kind != "install"]
 
     @property
     def final(self) -> ActionRecord | None:
-        """The action that stands for the step: its cell or its command."""
+        """The step's latest successful cell or command."""
         return next((a for a in reversed(self.actions) if a.succeeded and a.runs_code), None)
 
     @property
@@ -106,26 +107,26 @@ class StepProgress:
             return "skipped"
         if self.finish:
             return self.finish.status
-        return "failed" if (self.failures or self.unproved) and not self.due else "pending"
+        return "failed" if (self.failures or self.final_checks) and not self.due else "pending"
 
     @property
     def checks(self) -> list[CheckResult]:
-        """The latest verdicts."""
+        """The latest results."""
         if self.finish and self.is_done:
             return self.finish.checks
         latest = self.failures[-1].end if self.failures and self.status == "failed" else None
-        return self.unproved or (latest.checks if latest else [])
+        return self.final_checks or (latest.checks if latest else [])
 
     @property
     def file_changes(self) -> list[FileChange]:
-        return [change for action in self.standing for change in action.file_changes]
+        return [change for action in self.applied_actions for change in action.file_changes]
 
     def own_cells(self, step: Step) -> list[ActionRecord]:
         """The cells that have run in place of the step's code since its latest failure."""
         return [a for a in self.since_failure if a.start.kind == "cell" and step.owns_cell(a.start.previous)]
 
-    def start_afresh(self) -> None:
-        self.finish, self.due, self.retries, self.unproved = None, True, 0, []
+    def restart(self) -> None:
+        self.finish, self.due, self.retries, self.final_checks = None, True, 0, []
         self.round += 1
 
 
@@ -134,7 +135,7 @@ class Thread:
     opened: ThreadOpened
     messages: list[Message] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-    """The errors since the last progress, or since a person last spoke."""
+    """The errors since the last progress, or since the user's last message."""
     marks: set[str] = field(default_factory=set)
     turn: int = 0
     """The event that added the model's latest turn. Providers' own call ids may repeat."""

@@ -27,13 +27,15 @@ def failures(state: RunState) -> list[str]:
     for step in state.shown_steps():
         progress = state.steps[step.id]
         if progress.status == "failed":
-            unmet = [f"Check failed: {check.label}" for check in progress.unproved if not check.passed]
+            unmet = [f"Check failed: {check.label}" for check in progress.final_checks if not check.passed]
             lines.append(f"Step {step.id} failed. {unmet[0] if unmet else progress.failures[-1].fault}")
     return lines
 
 
 def _last_output(state: RunState) -> str:
-    done = [action for action in state.standing() if action.succeeded and action.runs_code and action.end]
+    done = [
+        action for action in state.applied_actions() if action.succeeded and action.runs_code and action.end
+    ]
     output = done[-1].end.output.strip() if done and done[-1].end else ""
     return fenced(output) if output else f"Ran {count(len(state.done_steps), 'step')}."
 
@@ -45,7 +47,7 @@ def _verification(state: RunState) -> str:
     parts = [f"{count(checks, 'check')} passed." if checks else ""]
     if unverified:
         parts.append(f"No check proves {', '.join(unverified[:10])}: read its code and output.")
-    if any(action.start.kind == "cell" for action in state.standing()):
+    if any(action.start.kind == "cell" for action in state.applied_actions()):
         parts.append("Restart the kernel and run all cells to reproduce it.")
     return " ".join(filter(None, parts))
 
@@ -55,18 +57,18 @@ def _healed(state: RunState) -> list[str]:
     parts = []
     for step in state.done_steps if state.start.heal else []:
         progress = state.steps[step.id]
-        mends = [a for a in progress.standing if a.start.call_id and a.succeeded and a.end]
+        fixes = [a for a in progress.applied_actions if a.start.call_id and a.succeeded and a.end]
         diffs = [
             (action.end and action.end.diff)
             or unified_diff(f"{step.code or step.command or ''}\n", f"{action.start.code}\n", step.id)
-            for action in mends
+            for action in fixes
         ]
         if any(diffs):
             parts += [f"Healed step {step.id}:", *(fenced(diff, "diff") for diff in diffs if diff)]
     return parts
 
 
-def ending(state: RunState, summary: str, verification: str = "") -> RunEnded:
+def run_ended(state: RunState, summary: str, verification: str = "") -> RunEnded:
     """A model's words can be the summary, but the status is the steps'."""
     if failed := failures(state):
         said = f"The model says: {summary}" if summary else ""
@@ -103,11 +105,9 @@ def _summary(state: RunState) -> str:
 
 def repairs(state: RunState, step_id: str) -> list[Repair]:
     progress = state.steps[step_id]
-    mend = progress.final or next(reversed(progress.since_failure), None) if progress.is_done else None
+    fix = progress.final or next(reversed(progress.since_failure), None) if progress.is_done else None
     return [
-        Repair(
-            step_id=step_id, code=action.start.code, error=action.end.error, repair=mend and mend.start.code
-        )
+        Repair(step_id=step_id, code=action.start.code, error=action.end.error, repair=fix and fix.start.code)
         for action in progress.failures
         if action.end
     ]
@@ -115,7 +115,9 @@ def repairs(state: RunState, step_id: str) -> list[Repair]:
 
 def step_result(state: RunState, step_id: str) -> StepResult:
     progress = state.steps[step_id]
-    changes = [change for action in progress.standing if action.end for change in action.end.data_changes]
+    changes = [
+        change for action in progress.applied_actions if action.end for change in action.end.data_changes
+    ]
     return StepResult(id=step_id, status=progress.status, checks=progress.checks, data_changes=changes)
 
 
@@ -127,7 +129,7 @@ def plan_markdown(state: RunState) -> str:
 
 
 def result_of(state: RunState) -> RunResult:
-    fates = state.file_fates()
+    changes = state.net_file_changes()
     commands = [a.start.code for a in state.actions.values() if a.start.kind in ("command", "install")]
     return RunResult(
         run_id=state.id,
@@ -138,9 +140,9 @@ def result_of(state: RunState) -> RunResult:
         iterations=state.budget.usage.requests,
         compute_backend=state.start.device,
         steps=[step_result(state, step.id) for step in state.shown_steps()],
-        files_created=[path for path, fate in fates.items() if fate == "created"],
-        files_modified=[path for path, fate in fates.items() if fate == "modified"],
-        files_deleted=[path for path, fate in fates.items() if fate == "deleted"],
+        files_created=[path for path, kind in changes.items() if kind == "created"],
+        files_modified=[path for path, kind in changes.items() if kind == "modified"],
+        files_deleted=[path for path, kind in changes.items() if kind == "deleted"],
         commands_run=commands,
         repair_trace=[repair for step_id in state.steps for repair in repairs(state, step_id)],
         usage=state.budget.usage,

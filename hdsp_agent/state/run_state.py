@@ -1,4 +1,4 @@
-"""All that is known about a run. It is folded from the run's events, and nothing else changes it."""
+"""All that is known about a run. Only `apply_event` changes it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -49,7 +49,7 @@ class RunState:
     threads: dict[str, Thread] = field(default_factory=dict)
     decisions: list[str] = field(default_factory=list)
     """What the user has said since the prompt."""
-    unheard: list[str] = field(default_factory=list)
+    pending_messages: list[str] = field(default_factory=list)
     """What the next model request must be told."""
     questions: list[Question] = field(default_factory=list)
     answers: dict[int, str] = field(default_factory=dict)
@@ -59,13 +59,13 @@ class RunState:
     order: list[Step] = field(default_factory=list)
     dependencies: dict[str, list[str]] = field(default_factory=dict)
     edited_plan: Plan | None = None
-    """From the user, and not yet through the gate's checks."""
+    """From the user, and not yet reviewed."""
     user_edited: bool = False
     approval: Approved | None = None
     replans: int = 0
     replan_reason: str = ""
     replan_wanted: str = ""
-    settled_at_approval: frozenset[str] = frozenset()
+    done_at_approval: frozenset[str] = frozenset()
     steps: dict[str, StepProgress] = field(default_factory=dict)
     actions: dict[int, ActionRecord] = field(default_factory=dict)
     failure: ActionRecord | None = None
@@ -128,21 +128,21 @@ class RunState:
                 found[step.id] = None
         return list(found)
 
-    def standing(self) -> list[ActionRecord]:
+    def applied_actions(self) -> list[ActionRecord]:
         return [action for action in self.actions.values() if not action.undone]
 
     def added_cells(self) -> set[str | None]:
         return {action.start.cell_id for action in self.actions.values() if not action.start.previous}
 
-    def file_fates(self) -> dict[str, str]:
+    def net_file_changes(self) -> dict[str, str]:
         """Whether each file now counts as created, modified or deleted, over the whole run."""
-        fates: dict[str, str] = {}
-        for change in (change for action in self.standing() for change in action.file_changes):
-            earlier = fates.get(change.path)
+        net: dict[str, str] = {}
+        for change in (change for action in self.applied_actions() for change in action.file_changes):
+            earlier = net.get(change.path)
             if earlier == "created" and change.kind == "deleted":
-                del fates[change.path]
+                del net[change.path]
             elif earlier == "deleted":
-                fates[change.path] = "modified"
+                net[change.path] = "modified"
             elif earlier != "created":
-                fates[change.path] = change.kind
-        return fates
+                net[change.path] = change.kind
+        return net

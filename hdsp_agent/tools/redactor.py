@@ -68,7 +68,7 @@ class Redactor:
         return describe_profile(profile, share_values=self._share_values, budget=budget)
 
     def shareable(self, profile: Profile) -> Profile:
-        """For a caller that words a profile itself."""
+        """For a caller that describes a profile itself."""
         if self._share_values:
             return profile
         columns = [column.model_copy(update={"values": []}) for column in profile.columns]

@@ -38,7 +38,7 @@ async def test_a_vague_request_gets_questions_whose_answers_reach_the_model(agen
     assert (await agent.ask("analyse", mode="auto")).status == "awaiting_answer"
 
     await agent.hosted.submit(agent.view.questions[0].offers[0].command)
-    assert (await agent.rested()).status == "awaiting_answer"
+    assert (await agent.wait_idle()).status == "awaiting_answer"
     result = await agent.send("answer", gate=agent.hosted.state.wait_id, text="2024")
 
     assert result.status == "awaiting_approval"

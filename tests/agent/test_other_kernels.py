@@ -31,7 +31,7 @@ async def run_and_undo(folder):
         request = RunRequest(prompt="Do it", mode="plan", notebook="a.ipynb")
         hosted = await create(manager, request, Origin(folder, approve=True))
         await hosted.start()
-        await hosted.runner.rested()
+        await hosted.runner.wait_idle()
         finished = hosted.view()
         await hosted.submit(Command(action="undo"))
         return finished, hosted.view()

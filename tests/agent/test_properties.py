@@ -82,7 +82,7 @@ async def test_no_write_before_approval_and_no_completed_with_a_failed_check(age
             with contextlib.suppress(AgentError):
                 await agent.hosted.submit(command)
                 approved |= command.action.startswith("approve")
-            await agent.rested()
+            await agent.wait_idle()
         result = await agent.send("stop")
 
         assert approved or not agent.hosted.state.actions

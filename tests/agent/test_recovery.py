@@ -90,7 +90,7 @@ async def test_the_user_can_ask_for_a_replan_while_a_step_runs(agent, model, fol
     await agent.hosted.submit(Command(action="replan", text="Use c"))
     (folder / "go").touch()
 
-    assert (await agent.rested()).status == "awaiting_approval"
+    assert (await agent.wait_idle()).status == "awaiting_approval"
     assert "Use c" in last_words(model.requests[1])
     assert [each.id for each in agent.view.steps] == ["a", "c"]
 
@@ -228,7 +228,7 @@ async def test_a_rollback_leaves_a_file_that_the_user_saved_meanwhile(agent, mod
     await agent.hosted.submit(Command(action="approve", plan_version=1))
     await until(lambda: agent.hosted.state.actions)
     (folder / "upload.csv").write_text("mine")
-    await agent.rested()
+    await agent.wait_idle()
     assert (folder / "upload.csv").read_text() == "mine"
     assert "upload.csv" in agent.view.entries[-1].text
 

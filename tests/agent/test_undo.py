@@ -246,7 +246,7 @@ async def test_what_a_widget_changes_while_the_step_is_made_ready_is_the_users(
     if then == "stop":
         await agent.send("stop")
     backed_up.set()
-    await agent.rested()
+    await agent.wait_idle()
     if then == "undo":
         await agent.send("undo")
     else:

@@ -268,7 +268,7 @@ async def test_event_loops_in_several_threads_share_one_process():
 
 
 @needs_model
-async def test_a_killed_process_is_reported_then_restarted_and_ends_when_idle(monkeypatch):
+async def test_a_killed_process_is_reported_then_idlearted_and_ends_when_idle(monkeypatch):
     counting = await start_counting()
     end_workers()
     with pytest.raises(ModelError, match="lack of memory"):

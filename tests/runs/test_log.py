@@ -200,7 +200,7 @@ async def test_events_that_nobody_flushes_are_synced_while_a_step_runs(agent, mo
     await agent.begin(yes=True)
     await until(lambda: any(synced))
     (folder / "go").touch()
-    assert (await agent.rested()).status == "completed"
+    assert (await agent.wait_idle()).status == "completed"
 
 
 def test_a_data_folder_that_cannot_be_written_stops_a_run_before_it_begins(model, folder):

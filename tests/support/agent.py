@@ -71,16 +71,16 @@ class Agent:
 
     async def ask(self, prompt="Do it", **options):
         await self.begin(prompt, **options)
-        return await self.rested()
+        return await self.wait_idle()
 
-    async def rested(self):
-        await self.hosted.runner.rested()
+    async def wait_idle(self):
+        await self.hosted.runner.wait_idle()
         assert "bug of its own" not in self.view.summary
         return self.result
 
     async def send(self, action, **fields):
         await self.hosted.submit(Command(action=action, **fields))
-        return await self.rested()
+        return await self.wait_idle()
 
     async def approve(self, action="approve"):
         return await self.send(action, plan_version=self.view.plan.version)

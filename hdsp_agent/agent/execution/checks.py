@@ -1,4 +1,4 @@
-"""Runs a step's checks. The kernel and the disk decide them, and no model has a say."""
+"""Runs a step's checks. They are evaluated against the kernel and the disk, never by a model."""
 
 import asyncio
 from collections.abc import Sequence

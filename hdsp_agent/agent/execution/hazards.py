@@ -25,7 +25,7 @@ _SCRIPT = re.compile(
 def user_files(state: RunState, context: ToolContext) -> Callable[[str], bool]:
     """Makes a blocking test: does a path, folder or glob cover something that the run did not make?"""
     cwd = context.workspace.cwd
-    made = [path for path, kind in state.file_fates().items() if kind == "created"]
+    made = [path for path, kind in state.net_file_changes().items() if kind == "created"]
     ours = {os.path.normpath(cwd / path) for path in [*made, *state.start.may_overwrite]}
 
     def is_theirs(path: str) -> bool:
@@ -57,7 +57,10 @@ async def users_cells(run: Run) -> list[str]:
 
 async def hazards_of(run: Run, action: Action) -> list[Hazard]:
     state, context = run.state, run.context
-    earlier = [*await users_cells(run), *(a.start.code for a in state.standing() if a.start.kind == "cell")]
+    earlier = [
+        *await users_cells(run),
+        *(a.start.code for a in state.applied_actions() if a.start.kind == "cell"),
+    ]
 
     def find() -> list[Hazard]:
         is_user_file = user_files(state, context)
@@ -66,7 +69,7 @@ async def hazards_of(run: Run, action: Action) -> list[Hazard]:
         scripts = _SCRIPT.findall(action.code) if action.kind in ("cell", "command") else []
         for path in dict.fromkeys(map(os.path.normpath, scripts)):
             with contextlib.suppress(AgentError, OSError):
-                if path in state.file_fates():
+                if path in state.net_file_changes():
                     text = read_text(context.workspace.resolve(path))
                     language = "python" if path.endswith(".py") else "sh"
                     found += code_hazards(text, is_user_file=is_user_file, language=language)

@@ -128,7 +128,7 @@ def _unplanned_writes(state: RunState, cwd: Path, step: Step, action: Action) ->
     if proposal is None or not (step.code or step.command):
         return []
     named = [path for each in proposal.plan.steps for path in [*each.named_files, *facts_of(each).writes]]
-    planned = [os.path.normpath(cwd / path) for path in [*named, *state.file_fates()]]
+    planned = [os.path.normpath(cwd / path) for path in [*named, *state.net_file_changes()]]
     outside = [
         path
         for path in action.facts.writes

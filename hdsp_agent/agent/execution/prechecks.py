@@ -1,4 +1,4 @@
-"""Before a step runs: is the world still as it was when the plan was approved?"""
+"""Before a step runs, checks that its kernel, files and cells are as they were at approval."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,7 @@ def stamp_files(workspace: Workspace, paths: Iterable[str]) -> dict[str, str]:
 
 
 def kernel_lost(run: Run, step_id: str | None) -> Pause:
-    earlier = [a for a in run.state.standing() if a.succeeded and a.start.kind == "cell"]
+    earlier = [a for a in run.state.applied_actions() if a.succeeded and a.start.kind == "cell"]
     effects = sorted({change.path for action in earlier for change in action.file_changes})
     choices: list[Choice] = ["rebuild", "retry", "abort"] if earlier else ["retry", "abort"]
     detail = "Rebuilding runs the earlier steps again." if earlier else ""
@@ -64,7 +64,7 @@ async def _changed_cells(run: Run) -> list[str]:
     """Only a wait for a person leaves time to edit the run's cells, so only then is the notebook read."""
     if run.cells_checked_at == run.state.wait_id:
         return []
-    ours = {a.start.cell_id: a for a in run.state.standing() if a.succeeded and a.start.cell_id}
+    ours = {a.start.cell_id: a for a in run.state.applied_actions() if a.succeeded and a.start.cell_id}
     now = {cell.id: cell.source for cell in await run.context.notebook.cells()} if ours else {}
     changed = [a.start.step_id for name, a in ours.items() if name in now and now[name] != a.start.code]
     if not changed:

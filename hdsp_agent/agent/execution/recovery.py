@@ -25,7 +25,7 @@ from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.protocol.text import clip
 from hdsp_agent.state.progress import ActionRecord
-from hdsp_agent.state.result import ending
+from hdsp_agent.state.result import run_ended
 from hdsp_agent.state.run_state import RunState
 from hdsp_agent.tools.cells import CellAction
 from hdsp_agent.tools.commands import CommandAction
@@ -70,13 +70,13 @@ def confidence(state: RunState) -> float:
     """Each step since approval costs 0.1 for a failed check, a repair or a data warning, and 0.3 at most."""
     tenths = 10
     for step in state.done_steps:
-        if step.id not in state.settled_at_approval:
+        if step.id not in state.done_at_approval:
             progress = state.steps[step.id]
             checks = sum(
                 not c.passed for action in progress.failures if action.end for c in action.end.checks
             )
             repairs = sum(a.start.call_id is not None for a in progress.actions) if progress.failures else 0
-            ends = [action.end for action in progress.standing if action.end]
+            ends = [action.end for action in progress.applied_actions if action.end]
             warnings = sum(len(change.warnings) for end in ends for change in end.data_changes)
             tenths -= min(checks + repairs + warnings, 3)
     return max(tenths, 0) / 10
@@ -138,7 +138,7 @@ async def recover(run: Run, action: ActionRecord) -> None:
         await asyncio.sleep(seconds)
     run.emit(RemedyChosen(action=action.id, error_class=error_class, remedy=remedy))
     if remedy == "abort":
-        run.emit(ending(state, ""))
+        run.emit(run_ended(state, ""))
     elif remedy == "adjust":
         names = ", ".join(sorted(_lost_names(state, action)))
         reason = f"a repaired step no longer defines {names}. Adjust the remaining steps, and change no more."

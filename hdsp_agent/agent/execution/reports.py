@@ -1,4 +1,4 @@
-"""Words what an action did, for the log and for a model."""
+"""Describes what an action did, for the log and for a model."""
 
 from hdsp_agent.agent.run import Run
 from hdsp_agent.files.validate import describe_warning

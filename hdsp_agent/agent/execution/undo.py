@@ -24,7 +24,10 @@ def undoable(state: RunState, step_id: str | None = None) -> list[ActionRecord]:
     """The steps that depend on one go with it, so that the notebook still runs from top to bottom."""
     steps = state.with_dependents(step_id) if step_id else state.steps
     found = [
-        action for name in steps for action in state.steps[name].standing if action.start.kind != "install"
+        action
+        for name in steps
+        for action in state.steps[name].applied_actions
+        if action.start.kind != "install"
     ]
     return sorted(found, key=lambda action: action.id)
 
@@ -89,9 +92,9 @@ async def roll_back(run: Run, actions: list[ActionRecord], *, after_a_wait: bool
         run.emit(Told(text=run.context.redactor.mask(text)))
 
 
-async def clear_leftovers(run: Run) -> None:
+async def roll_back_pending(run: Run) -> None:
     """An attempt that was cut off, or took long, stays until the user has chosen how to go on."""
-    if left := [a for a in run.state.standing() if a.failed and a.start.kind != "install"]:
+    if left := [a for a in run.state.applied_actions() if a.failed and a.start.kind != "install"]:
         await roll_back(run, left, after_a_wait=True)
 
 

@@ -54,7 +54,7 @@ def _plain(message: Message, limit: int) -> Message:
 
 
 def _fitted(turn: list[Message], budget: int) -> list[Message]:
-    """Long messages give way first, so that short ones stay whole."""
+    """Long messages are cut first, so that short ones stay whole."""
     limit = budget
     while size(kept := [_plain(message, limit) for message in turn]) > budget and limit > SHORTEST:
         limit = limit * 4 // 5
@@ -62,7 +62,7 @@ def _fitted(turn: list[Message], budget: int) -> list[Message]:
 
 
 def _last_turns(messages: list[Message], budget: int) -> list[Message]:
-    """Whole turns, so that no call is parted from its result. The newest has first claim on the room,
+    """Whole turns, so that each call keeps its result. The newest gets its space first,
     since the model has not seen its results yet."""
     starts = [index for index, message in enumerate(messages) if isinstance(message, AssistantMessage)]
     kept: list[Message] = []
@@ -83,17 +83,17 @@ async def _model_notes(run: Run, thread: Thread, transcript: str) -> str:
         text = clip(transcript, min(len(transcript) // 3, model.context_window * 2))
         reply = await model.complete(Request(prompt("compact"), [UserMessage(text=text)]), lambda _: None)
     except ModelError:
-        return ""  # the list of calls will have to do
+        return ""  # The list of calls is used alone.
     seconds = time.monotonic() - started
     run.emit(RequestMade(thread=thread.name, model=model.name, usage=reply.usage, seconds=seconds))
     return reply.message.text if reply.stop == "done" else ""
 
 
 async def compact(run: Run, thread: Thread, *, may_ask: bool) -> None:
-    """Keep the opening (goal, plan), the user's decisions, the open error and the last turns."""
+    """Keep the first message (goal, plan), the user's decisions, the open error and the last turns."""
     run.show_status("Compacting the conversation")
     room = size(thread.messages) // 2
-    opening, _, earlier_notes = thread.messages[0].text.partition(NOTES)
+    initial, _, earlier_notes = thread.messages[0].text.partition(NOTES)
     tail = _last_turns(thread.messages, room * 3 // 5)
     dropped = thread.messages[1 : len(thread.messages) - len(tail)]
     calls = [
@@ -112,14 +112,14 @@ async def compact(run: Run, thread: Thread, *, may_ask: bool) -> None:
         *run.state.decisions,
     ]
     added = NOTES + "\n".join(filter(None, kept)) if any(kept) else ""
-    first = UserMessage(text=_shortened(opening, room - size(tail) - len(added)) + added)
+    first = UserMessage(text=_shortened(initial, room - size(tail) - len(added)) + added)
     run.emit(ThreadCompacted(thread=thread.name, messages=[first, *tail]))
     run.note("notice", "Compacted the conversation to fit the model's window.")
 
 
-def _shortened(opening: str, room: int) -> str:
-    """Only the picture of the data gives way. The request and the plan are never cut."""
-    before, fence, rest = opening.partition("<data>\n")
-    picture, end, after = rest.partition("\n</data>")
-    spare = max(room - len(opening) + len(picture), 300)
-    return before + fence + clip(picture, spare) + end + after
+def _shortened(initial: str, room: int) -> str:
+    """Only the description of the data is shortened. The request and the plan are never cut."""
+    before, fence, rest = initial.partition("<data>\n")
+    data, end, after = rest.partition("\n</data>")
+    spare = max(room - len(initial) + len(data), 300)
+    return before + fence + clip(data, spare) + end + after

@@ -6,7 +6,7 @@ import os
 import re
 from itertools import islice
 
-from hdsp_agent.agent.model.kernel_notices import state_the_kernels_limits
+from hdsp_agent.agent.model.kernel_notices import report_kernel_limits
 from hdsp_agent.agent.run import Run
 from hdsp_agent.data.tables import is_table
 from hdsp_agent.files.encoding import read_text
@@ -71,7 +71,7 @@ def _instructions(context: ToolContext) -> str:
     return f"Follow the user's AGENTS.md:\n{context.redactor.mask(chr(10).join(texts))}" if texts else ""
 
 
-async def standing_instructions(run: Run) -> str:
+async def user_instructions(run: Run) -> str:
     return await asyncio.to_thread(_instructions, run.context)
 
 
@@ -106,7 +106,7 @@ async def focused_cell(run: Run) -> Cell | None:
     return max(reversed(failed), key=lambda cell: cell.execution_count or 0)
 
 
-async def surroundings(run: Run, about: str, *, with_notebook: bool = True) -> str:
+async def describe_environment(run: Run, about: str, *, with_notebook: bool = True) -> str:
     """A bounded description of what `about` may concern."""
     context, prompt_cell = run.context, run.state.start.prompt_cell
     focus = await focused_cell(run) if with_notebook else None
@@ -124,13 +124,13 @@ async def surroundings(run: Run, about: str, *, with_notebook: bool = True) -> s
 
 
 async def request_context(run: Run) -> str:
-    """The first message of a thread that takes up the user's request."""
+    """The first message of a thread that handles the user's request."""
     start = run.state.start
-    await state_the_kernels_limits(run)
+    await report_kernel_limits(run)
     parts = [
-        await standing_instructions(run),
+        await user_instructions(run),
         start.memory and f"Earlier in this notebook:\n{run.context.redactor.as_data(start.memory)}",
-        await surroundings(run, request_text(run)),
+        await describe_environment(run, request_text(run)),
         start.request.playbook and guide(start.request.playbook),
         f"Request: {request_text(run)}",
     ]

@@ -2,7 +2,12 @@
 
 import asyncio
 
-from hdsp_agent.agent.model.context import request_context, request_text, standing_instructions, surroundings
+from hdsp_agent.agent.model.context import (
+    describe_environment,
+    request_context,
+    request_text,
+    user_instructions,
+)
 from hdsp_agent.agent.playbooks import roles
 from hdsp_agent.agent.run import Run
 from hdsp_agent.protocol.plan import Plan, Step
@@ -23,7 +28,7 @@ def _lines(*parts: str | None) -> str:
 
 
 def _said(state: RunState) -> str:
-    return _lines(*(words for words in state.decisions if words not in state.unheard))
+    return _lines(*(words for words in state.decisions if words not in state.pending_messages))
 
 
 def _notes(state: RunState) -> str:
@@ -79,11 +84,11 @@ async def for_step(run: Run, step: Step) -> str:
     own = mask(step.code or step.command or "")
     about = f"{step.description}\n{own or request_text(run)}"
     return _lines(
-        await standing_instructions(run),
+        await user_instructions(run),
         f"Request: {request_text(run)}",
         _said(state),
         _notes(state),
-        await surroundings(run, about, with_notebook=False),
+        await describe_environment(run, about, with_notebook=False),
         f"Done so far:\n{as_data(done)}" if done else "",
         f"Later steps: {'; '.join(later)}" if later else "",
         f"Your step, {step.id}: {step.description}",
@@ -99,7 +104,7 @@ async def for_summary(run: Run) -> str:
     state = run.state
     assert state.plan is not None
     return _lines(
-        await standing_instructions(run),
+        await user_instructions(run),
         f"Request: {request_text(run)}",
         _said(state),
         _notes(state),

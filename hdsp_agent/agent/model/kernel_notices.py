@@ -16,7 +16,7 @@ def _install_source() -> str:
     return "PATH_OF_THE_CHECKOUT"
 
 
-async def state_the_kernels_limits(run: Run) -> None:
+async def report_kernel_limits(run: Run) -> None:
     state, probe = run.state, run.context.probe
     if state.threads:
         return

@@ -31,9 +31,9 @@ async def _open(run: Run, phase: Phase, model: Model) -> Thread:
     textual = not model.supports_tools
     name = f"{phase.thread}:text" if textual else phase.thread
     if textual:
-        system, opening, prefill = await text_protocol.opening(run, phase)
+        system, text, prefill = await text_protocol.thread_start(run, phase)
     else:
-        system, opening, prefill = prompt("base", *phase.prompts), await phase.initial_message(run), ""
+        system, text, prefill = prompt("base", *phase.prompts), await phase.initial_message(run), ""
     system += f"\n{phase.role.prompt}" if phase.role else ""
     step_id = phase.step.id if phase.kind == "step" and phase.step else None
     failure = run.state.steps[step_id].failures[-1:] if step_id else []
@@ -47,7 +47,7 @@ async def _open(run: Run, phase: Phase, model: Model) -> Thread:
             prefill=prefill,
             step_id=step_id,
         ),
-        MessageAdded(thread=name, message=UserMessage(text=opening), fault="".join(a.fault for a in failure)),
+        MessageAdded(thread=name, message=UserMessage(text=text), fault="".join(a.fault for a in failure)),
     )
     return run.state.threads[name]
 
@@ -99,9 +99,11 @@ async def ask(run: Run, phase: Phase) -> tuple[Thread, Reply]:
     overflows = 0
     while True:
         thread = await _open(run, phase, model)
-        if run.state.unheard:
+        if run.state.pending_messages:
             mask, typed = run.context.redactor.mask, run.state.decisions
-            words = UserMessage(text="\n".join(w if w in typed else mask(w) for w in run.state.unheard))
+            words = UserMessage(
+                text="\n".join(w if w in typed else mask(w) for w in run.state.pending_messages)
+            )
             run.emit(MessageAdded(thread=thread.name, message=words, mark="heard"))
         await _check_limits(run, phase, thread, model)
         if compaction.is_due(thread, model.context_window):

@@ -1,4 +1,4 @@
-"""A run with the project playbook is done only when this module, not a model, finds the project whole."""
+"""A run with the project playbook is done only when this module, not a model, finds the project complete."""
 
 import asyncio
 import contextlib
@@ -56,8 +56,8 @@ def _texts(workspace: Workspace, paths: list[str]) -> dict[str, str]:
 def _invents_data(state: RunState, made: list[str], texts: dict[str, str]) -> bool:
     """A model typed a table, or the code draws random numbers and either saves a table or reads none."""
     tables = {path for path in made if path.endswith(_TABLES) and "tests" not in PurePath(path).parts}
-    typed = any(a.start.kind == "file" and a.start.code in tables for a in state.standing())
-    commands = [action.start.code for action in state.standing() if action.start.kind == "command"]
+    typed = any(a.start.kind == "file" and a.start.code in tables for a in state.applied_actions())
+    commands = [action.start.code for action in state.applied_actions() if action.start.kind == "command"]
     code = "\n".join([*commands, *(text for name, text in texts.items() if not _is_test(name))])
     return typed or bool(_GENERATES.search(code) and (tables or not _READS.search(code)))
 
@@ -89,7 +89,7 @@ async def _python(run: Run) -> str:
 
 
 async def _test_failures(run: Run, tests: list[str]) -> str:
-    """Run by us, so that no `|| true` and no later edit can stand between the project and its tests."""
+    """Run here, so that neither `|| true` nor a later edit can hide a failing test."""
     context = run.context
     run.show_status("Running the project's tests")
     paths = [os.path.join(".", path) for path in tests]
@@ -106,14 +106,14 @@ async def _test_failures(run: Run, tests: list[str]) -> str:
     return context.redactor.mask(f"The tests do not pass. {context.redactor.command(result)}")
 
 
-async def shortfalls(run: Run) -> str:
+async def missing_parts(run: Run) -> str:
     """What keeps the project from being done, a line each. Empty if it is, or if the run makes none."""
     state = run.state
     if not is_project(state):
         return ""
-    made = [path for path, fate in state.file_fates().items() if fate != "deleted"]
+    made = [path for path, kind in state.net_file_changes().items() if kind != "deleted"]
     files = await asyncio.to_thread(_texts, run.context.workspace, made)
-    ran = [action.start for action in state.standing() if action.succeeded and action.start.cell_id]
+    ran = [action.start for action in state.applied_actions() if action.succeeded and action.start.cell_id]
     cells = {f"cell {start.cell_id}": start.code for start in ran}
     gaps = list(_gaps(state, made, files, cells))[:MAX_LISTED]
     tests = list(filter(_is_test, files))

@@ -95,7 +95,7 @@ def load_role(name: str, context: ToolContext) -> Role:
 
 
 def offer(context: ToolContext) -> str:
-    """One line for the planner. The built-in names speak for themselves."""
+    """One line for the planner. The built-in roles need no description."""
     names = {name: name for name in _built_in()} | {name: f"{name} (reads)" for name in ("architect", "ask")}
     for name, file in islice(_users_files(context.workspace).items(), MAX_OFFERED):
         with contextlib.suppress(AgentError):  # a step that names it says what is wrong

@@ -31,7 +31,7 @@ MAX_ERROR = 3000
 SHOWN_WHOLE = 3000
 
 
-async def carry_out(run: Run, phase: Phase, thread: Thread, call: ToolCall, call_id: str) -> Outcome:
+async def handle_call(run: Run, phase: Phase, thread: Thread, call: ToolCall, call_id: str) -> Outcome:
     """`call_id` is ours, and stays the same across pauses and restarts."""
     if begun := next((a for a in reversed(run.state.actions.values()) if a.start.call_id == call_id), None):
         return _report(run, phase, begun)
@@ -92,7 +92,7 @@ async def _control(run: Run, phase: Phase, thread: Thread, arguments: BaseModel)
 
 
 def _refuse_finished_cell(state: RunState, action: Action) -> None:
-    finished = (a.start.cell_id for step in state.done_steps for a in state.steps[step.id].standing)
+    finished = (a.start.cell_id for step in state.done_steps for a in state.steps[step.id].applied_actions)
     if action.replaced_cell and action.replaced_cell.id in finished:
         hint = "Put the fix in this step's own cell, or give up so that the user can replan."
         raise AgentError("step_finished", "That cell is a finished step's, and its checks have passed.", hint)

@@ -1,4 +1,4 @@
-"""Handles a model's claim to be done. Its word counts for failure, and never for success."""
+"""Handles a model's claim to be done. A claim of failure is accepted; one of success is checked."""
 
 import asyncio
 
@@ -17,7 +17,7 @@ from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.protocol.text import clip
 from hdsp_agent.state.progress import StepProgress
-from hdsp_agent.state.result import ending, failures
+from hdsp_agent.state.result import failures, run_ended
 from hdsp_agent.tools.control import SignalCompletion
 
 ALIKE_PERCENT = 70
@@ -37,9 +37,9 @@ async def complete(run: Run, phase: Phase, signal: SignalCompletion) -> Outcome:
     if not signal.succeeded:
         summary = "\n\n".join([*failures(state), signal.summary])
         return Outcome("Shown.", then=(RunEnded(status="failed", summary=summary),))
-    if phase.kind == "fast" and (gaps := await projects.shortfalls(run)):
+    if phase.kind == "fast" and (gaps := await projects.missing_parts(run)):
         return Outcome.error(f"The project is not done:\n{run.context.redactor.as_data(gaps)}")
-    ended = ending(state, signal.summary, signal.verification)
+    ended = run_ended(state, signal.summary, signal.verification)
     if phase.kind == "fast" and (thread := thread_of(run, phase)) and thread.faults:
         ended.verification = f"An error was left unresolved: {thread.faults[-1]} {ended.verification}".strip()
     return Outcome("Shown.", then=(ended,))

@@ -27,11 +27,11 @@ def blockers(state: RunState) -> list[Finding]:
 
 
 def stopped(state: RunState) -> ev.RunEnded:
-    """Giving up on a step that failed is a failure. Anything else is a change of mind."""
+    """Giving up on a step that failed is a failure. Anything else is a cancellation."""
     failed = failures(state)
     if failed and state.pause and state.pause.reason != "interrupted":
         return ev.RunEnded(status="failed", summary="\n\n".join(failed))
-    if any(action.end and action.end.status == "interrupted" for action in state.standing()):
+    if any(action.end and action.end.status == "interrupted" for action in state.applied_actions()):
         return ev.RunEnded(
             status="cancelled", summary="Stopped while a step was running: it may have partly run."
         )

@@ -9,7 +9,7 @@ from hdsp_agent.agent.model.misplaced_calls import is_call_as_text
 from hdsp_agent.agent.model.phases import Phase
 from hdsp_agent.agent.run import PauseRequired, Run
 from hdsp_agent.agent.runner import loop_detection
-from hdsp_agent.agent.runner.calls import carry_out
+from hdsp_agent.agent.runner.calls import handle_call
 from hdsp_agent.agent.runner.completion import complete
 from hdsp_agent.agent.runner.outcome import Outcome
 from hdsp_agent.llm.model import Reply
@@ -99,7 +99,8 @@ async def _answer_calls(run: Run, phase: Phase, thread: Thread) -> None:
         batch = list(takewhile(lambda call: call.name in reads, calls)) or calls[:1]
         first = len(thread.last_turn()[1])
         work = [
-            carry_out(run, phase, thread, call, f"{thread.turn}.{first + n}") for n, call in enumerate(batch)
+            handle_call(run, phase, thread, call, f"{thread.turn}.{first + n}")
+            for n, call in enumerate(batch)
         ]
         for call, outcome in zip(batch, await asyncio.gather(*work, return_exceptions=True), strict=True):
             if isinstance(outcome, BaseException):

@@ -7,7 +7,7 @@ from typing import Any
 
 from hdsp_agent.agent.execution.permissions import DestructiveRetryLimit
 from hdsp_agent.agent.execution.prechecks import kernel_lost
-from hdsp_agent.agent.execution.undo import clear_leftovers, undo, undoable
+from hdsp_agent.agent.execution.undo import roll_back_pending, undo, undoable
 from hdsp_agent.agent.model import phases
 from hdsp_agent.agent.run import PauseRequired, Run
 from hdsp_agent.agent.runner import decisions
@@ -37,12 +37,12 @@ logger = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(self, run: Run, on_rest: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """`on_rest` is awaited each time the run stops working, to put the log and the notebook on disk."""
+    def __init__(self, run: Run, on_idle: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """`on_idle` is awaited each time the run stops working, to put the log and the notebook on disk."""
         self.run = run
         self.approves_plans = run.state.start.approve
         """`--yes`. No command can set it."""
-        self._on_rest = on_rest
+        self._on_idle = on_idle
         self._task: asyncio.Task[None] | None = None
         self._commands = asyncio.Lock()
 
@@ -54,7 +54,7 @@ class Runner:
         if not self.busy:
             self._spawn(self._drive)
 
-    async def rested(self) -> None:
+    async def wait_idle(self) -> None:
         while self._task:
             await asyncio.wait([self._task])
 
@@ -64,9 +64,9 @@ class Runner:
             await asyncio.sleep(0)  # a task that has not begun would skip its own clean-up
             if self._task:
                 self._task.cancel()
-        await self.rested()
+        await self.wait_idle()
 
-    def mark_cut_off(self) -> None:
+    def mark_interrupted(self) -> None:
         """For a run whose process ended while it was at work. Nothing may then go on by itself."""
         state = self.run.state
         if state.current not in WORKING:
@@ -90,7 +90,7 @@ class Runner:
         async with self._commands:
             state = self.run.state
             if state.current not in WORKING and not self.run.is_reviewing:
-                await self.rested()  # it is only saving
+                await self.wait_idle()  # it is only saving
             if command.action in ("undo", "reject", "accept", "reproduce"):
                 return await self._review(command)
             self.run.emit(*decisions.decide(state, command))
@@ -104,7 +104,7 @@ class Runner:
         if state.end is None:
             self.run.emit(decisions.stopped(state))
             self.start()
-        await self.rested()
+        await self.wait_idle()
 
     async def _review(self, command: Command) -> None:
         run, state = self.run, self.run.state
@@ -112,14 +112,14 @@ class Runner:
         if self.busy:
             raise AgentError("busy", "The run is still busy.", "Wait for it, or press Stop.")
         if command.action == "reproduce":
-            return self._spawn(lambda: self._look_back(reproduce(run), None))
+            return self._spawn(lambda: self._while_reviewing(reproduce(run), None))
         actions = self._chosen(command)
         if command.action == "accept":
             run.emit(ChangeAccepted(action=actions[0].id))
             return self.start()
         refusals: list[AgentError] = []
-        self._spawn(lambda: self._look_back(undo(run, actions), refusals))
-        await self.rested()
+        self._spawn(lambda: self._while_reviewing(undo(run, actions), refusals))
+        await self.wait_idle()
         if refusals:
             raise refusals[0]
         return None
@@ -137,7 +137,9 @@ class Runner:
             )
         return actions
 
-    async def _look_back(self, work: Coroutine[Any, Any, None], refusals: list[AgentError] | None) -> None:
+    async def _while_reviewing(
+        self, work: Coroutine[Any, Any, None], refusals: list[AgentError] | None
+    ) -> None:
         self.run.is_reviewing = True
         self.run.show_status("Waiting for the kernel")
         try:
@@ -150,18 +152,18 @@ class Runner:
             self.run.is_reviewing = False
 
     def _spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        async def then_rest() -> None:
+        async def then_idle() -> None:
             try:
                 await work()
             finally:
                 try:
                     self._mark_prompt()
-                    await self._on_rest()
+                    await self._on_idle()
                 finally:
                     self._task = None
                     self.run.show_status("")
 
-        self._task = asyncio.create_task(then_rest())
+        self._task = asyncio.create_task(then_idle())
 
     async def _drive(self) -> None:
         run, state = self.run, self.run.state
@@ -183,7 +185,7 @@ class Runner:
         if run.state.current == "executing":
             await execute(run)
         elif not await propose_users_plan(run):
-            await clear_leftovers(run)
+            await roll_back_pending(run)
             await take_turn(run, phases.before_approval(run.state))
         await run.context.notebook.save_if_due()
 

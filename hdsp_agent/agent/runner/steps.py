@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from hdsp_agent.agent.execution import checks, prechecks, recovery
 from hdsp_agent.agent.execution.actions import Claim, perform
 from hdsp_agent.agent.execution.permissions import authorize
-from hdsp_agent.agent.execution.undo import clear_leftovers, snapshot_key
+from hdsp_agent.agent.execution.undo import roll_back_pending, snapshot_key
 from hdsp_agent.agent.model import limits, phases
 from hdsp_agent.agent.model.request import thread_of
 from hdsp_agent.agent.playbooks import projects, roles
@@ -27,7 +27,7 @@ from hdsp_agent.protocol.events import (
 from hdsp_agent.protocol.evidence import FileChange
 from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.status import Pause
-from hdsp_agent.state.result import ending, failures
+from hdsp_agent.state.result import failures, run_ended
 from hdsp_agent.state.run_state import RunState
 from hdsp_agent.tools.action import Action
 from hdsp_agent.tools.cells import CellAction
@@ -43,13 +43,13 @@ async def execute(run: Run) -> None:
     state, step = run.state, run.state.current_step()
     if state.failure:
         return await recovery.recover(run, state.failure)
-    await clear_leftovers(run)
+    await roll_back_pending(run)
     if state.rebuild_wanted:
         await _rebuild(run)
     elif state.replan_wanted:
         run.emit(ReplanStarted(reason=state.replan_wanted))
     elif step is None:
-        await _sum_up(run)
+        await _summarize(run)
     elif state.plan is None:
         await take_turn(run, phases.for_step(state, step))
     elif not all(state.steps[name].is_done for name in state.dependencies[step.id]):
@@ -155,7 +155,9 @@ def _claim(step: Step, batch: Iterable[Step], taken: set[str]) -> Claim:
 
 async def _rebuild(run: Run) -> None:
     """Run the finished cells again in a new kernel. If this is cut off, the user is asked again."""
-    cells = [action for action in run.state.standing() if action.succeeded and action.start.kind == "cell"]
+    cells = [
+        action for action in run.state.applied_actions() if action.succeeded and action.start.kind == "cell"
+    ]
     for action in cells:
         await authorize(run, CellAction(action.start.code))
     run.emit(KernelRebuilding())
@@ -176,11 +178,11 @@ async def _rebuild(run: Run) -> None:
     run.note("notice", "Rebuilt the variables.")
 
 
-async def _sum_up(run: Run) -> None:
+async def _summarize(run: Run) -> None:
     """The steps are done, so an error here does not fail the run: the last output is then the summary."""
     state, phase = run.state, phases.for_summary(run.state)
     thread = thread_of(run, phase)
-    if thread is None and not failures(state) and (gaps := await projects.shortfalls(run)):
+    if thread is None and not failures(state) and (gaps := await projects.missing_parts(run)):
         if state.replans >= recovery.MAX_REPLANS:
             return run.emit(RunEnded(status="failed", summary=f"The project is not done.\n{gaps}"))
         run.note("warning", gaps)
@@ -194,4 +196,4 @@ async def _sum_up(run: Run) -> None:
             return await take_turn(run, phase)
     except (ModelError, PauseRequired) as error:
         run.note("warning", f"No summary could be written. {error}")
-    return run.emit(ending(state, ""))
+    return run.emit(run_ended(state, ""))

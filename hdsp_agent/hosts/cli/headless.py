@@ -68,10 +68,10 @@ async def create(manager: RunManager, request: RunRequest, origin: Origin) -> Ho
 
 async def run_until_idle(hosted: HostedRun, respond: Responder | None = None) -> RunResult:
     """Until the run ends, or waits for a person and gets no response."""
-    await hosted.runner.rested()
+    await hosted.runner.wait_idle()
     while hosted.state.end is None and respond and (command := await respond(hosted)):
         await hosted.submit(command)
-        await hosted.runner.rested()
+        await hosted.runner.wait_idle()
     return result_of(hosted.state)
 
 

@@ -109,7 +109,7 @@ async def click(service: Service, http: Handler) -> Data:
     run_id, offer_id = clicked.target
     hosted = await service.find(run_id)
     if offer_id == LATER and not hosted.view().busy:
-        await hosted.runner.rested()
+        await hosted.runner.wait_idle()
         service.links.detach(run_id)
     elif offer := hosted.view().offer(offer_id):
         text = {"text": clicked.text} if offer.asks else {}

@@ -60,7 +60,7 @@ class Client:
         return (await self.post("runs", prompt=prompt, **body))["run_id"]
 
     async def ask(self, prompt="Do it", **request):
-        return await self.rested(await self.begin(prompt, **request))
+        return await self.wait_idle(await self.begin(prompt, **request))
 
     async def view_when(self, run_id, condition):
         async def look():
@@ -70,7 +70,7 @@ class Client:
 
         return await eventually(look)
 
-    async def rested(self, run_id):
+    async def wait_idle(self, run_id):
         return await self.view_when(run_id, lambda view: not view["busy"])
 
     async def tell(self, view, action, **fields):
@@ -78,12 +78,12 @@ class Client:
 
     async def approve(self, view):
         await self.tell(view, "approve", plan_version=view["plan"]["version"])
-        return await self.rested(view["run_id"])
+        return await self.wait_idle(view["run_id"])
 
     async def press(self, view, label):
         command = next(offer["command"] for offer in view["offers"] if offer["label"].startswith(label))
         await self.post(f"runs/{view['run_id']}/commands", **command)
-        return await self.rested(view["run_id"])
+        return await self.wait_idle(view["run_id"])
 
     async def events(self, run_id, after=None):
         headers = {} if after is None else {"Last-Event-ID": str(after)}

@@ -111,7 +111,7 @@ async def test_bad_bodies_get_a_clear_refusal_on_every_route(client, model):
     edit = {"action": "edit", "plan_version": 1, "plan": long_plan}
     status, problem = await client.refused("POST", f"runs/{run_id}/commands", edit)
     assert (status, str(MAX_STEPS) in problem["message"]) == (400, True)
-    assert (await client.rested(run_id))["status"] == "awaiting_approval"
+    assert (await client.wait_idle(run_id))["status"] == "awaiting_approval"
 
 
 async def test_unknown_ids_routes_and_methods_get_json_errors(client):
@@ -158,7 +158,7 @@ async def test_only_a_magic_with_no_tab_speaks_for_the_user_and_once_a_token(
     stranger.http.headers.update(link_secret())
     opening = {"purpose": "start", "kernel_id": user.id, "client_id": user.session, "cwd": str(root)}
     opened = await stranger.post("kernel/open", **opening, headless=False, request={"prompt": "Go"})
-    await client.rested(opened["view"]["run_id"])
+    await client.wait_idle(opened["view"]["run_id"])
     route = f"kernel/{opened['link']}/say"
 
     assert bool(opened["token"]) != has_tab
@@ -167,7 +167,7 @@ async def test_only_a_magic_with_no_tab_speaks_for_the_user_and_once_a_token(
     for token in ("", opened["token"], link_secret()["X-Hdsp-Link"]):
         said = {"token": token, "command": {"action": "approve", "plan_version": 1}}
         assert (await stranger.refused("POST", route, said))[0] == 403
-    assert (await client.rested(opened["view"]["run_id"]))["status"] == "awaiting_approval"
+    assert (await client.wait_idle(opened["view"]["run_id"]))["status"] == "awaiting_approval"
 
 
 async def test_a_plan_that_nobody_can_answer_makes_way_for_the_next_magic(client, model):

@@ -195,7 +195,7 @@ async def test_a_remote_step_can_be_cut_short(client, model, site, how):
         assert view["status"] == "cancelled"
     else:
         await user.restart() if how == "restart" else (site.far / "go").touch()
-        assert (await client.rested(run_id))["pause"]["reason"] == "kernel_lost"
+        assert (await client.wait_idle(run_id))["pause"]["reason"] == "kernel_lost"
 
 
 async def test_the_magic_points_to_the_sidebar(client, model):

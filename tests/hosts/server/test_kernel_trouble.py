@@ -34,7 +34,7 @@ async def test_losing_the_kernel_mid_step_pauses_and_offers_to_rebuild(
         [session] = await client.jupyter("GET", "api/sessions")
         await client.jupyter("DELETE", f"api/sessions/{session['id']}")
 
-    view = await client.rested(run_id)
+    view = await client.wait_idle(run_id)
     assert view["pause"]["reason"] == "kernel_lost"
     assert "variables are gone" in view["pause"]["title"]
     assert (root / "began").read_text() == "."
@@ -68,7 +68,7 @@ async def test_a_run_waits_behind_the_users_cell_and_stop_leaves_that_cell_alone
     (root / "go").touch()
 
     assert await user.finish() == "finished"
-    assert (await client.rested(view["run_id"]))["status"] == ("cancelled" if stopped else "completed")
+    assert (await client.wait_idle(view["run_id"]))["status"] == ("cancelled" if stopped else "completed")
     assert await user.run("print('agent' in dir())") == str(not stopped)
 
 
@@ -87,6 +87,6 @@ async def test_losing_the_kernel_under_a_blocked_magic_frees_the_notebook(
     else:
         jp_serverapp.kernel_manager.get_kernel(user.id).provisioner.process.kill()
 
-    view = await client.rested((await tab.view("running"))["run_id"])
+    view = await client.wait_idle((await tab.view("running"))["run_id"])
     assert view["status"] in ("cancelled", "paused")
     assert (await client.tell(view, "stop"))["state"] == "reviewing"

@@ -69,7 +69,7 @@ async def test_events_arrive_live_and_resume_after_the_last_id(client, model):
             await stream.aclose()
 
     resumed = asyncio.create_task(client.all_events(run_id, after=first[-1]["seq"]))
-    await client.approve(await client.rested(run_id))
+    await client.approve(await client.wait_idle(run_id))
 
     whole = await client.all_events(run_id)
     assert first + await resumed == whole
@@ -90,7 +90,7 @@ async def test_a_late_approval_of_an_older_plan_is_refused(client, model):
     for route, body in ((commands, old["offers"][0]["command"]), ("clicks", {"comm_id": click})):
         status, problem = await client.refused("POST", route, body)
         assert (status, problem["code"]) == (409, "stale")
-    assert (await client.rested(old["run_id"]))["status"] == "awaiting_approval"
+    assert (await client.wait_idle(old["run_id"]))["status"] == "awaiting_approval"
 
 
 async def test_a_kernel_takes_one_run_at_a_time_whichever_notebook_asks(client, model):
@@ -98,7 +98,7 @@ async def test_a_kernel_takes_one_run_at_a_time_whichever_notebook_asks(client, 
     request = {"prompt": "Go", "mode": "plan", "notebook": "work.ipynb"}
     replies = await asyncio.gather(*(client.send("POST", "runs", request) for _ in range(3)))
     assert sorted(reply.status_code for reply in replies) == [200, 409, 409]
-    view = await client.rested(next(reply for reply in replies if reply.is_success).json()["run_id"])
+    view = await client.wait_idle(next(reply for reply in replies if reply.is_success).json()["run_id"])
     await client.kernel("twin.ipynb", id=(await client.kernel()).id)
 
     status, problem = await client.refused("POST", "runs", request | {"notebook": "twin.ipynb"})
@@ -158,7 +158,7 @@ async def test_deleting_a_notebook_stops_its_run_and_forgets_its_conversation(cl
     await client.jupyter("DELETE", "api/contents/work.ipynb")
 
     await client.all_events(run_id)
-    assert (await client.rested(run_id))["status"] == "cancelled"
+    assert (await client.wait_idle(run_id))["status"] == "cancelled"
     assert not (root / "work.ipynb").exists()
     await client.ask(mode="ask")
     assert "walrus" not in json.dumps(model.requests[-1])

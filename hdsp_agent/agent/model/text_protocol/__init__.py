@@ -3,8 +3,8 @@
 Such models are small, so the prompt is tiny and code does what it can for them. Imports what `agent` may.
 """
 
-from hdsp_agent.agent.model.text_protocol.initial_message import opening
+from hdsp_agent.agent.model.text_protocol.initial_message import thread_start
 from hdsp_agent.agent.model.text_protocol.replies import as_shown, calls_in
 from hdsp_agent.agent.model.text_protocol.turns import CUT_OFF, NUDGE, as_text
 
-__all__ = ["CUT_OFF", "NUDGE", "as_shown", "as_text", "calls_in", "opening"]
+__all__ = ["CUT_OFF", "NUDGE", "as_shown", "as_text", "calls_in", "thread_start"]

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from hdsp_agent.agent.model.context import focused_cell, request_text, standing_instructions
+from hdsp_agent.agent.model.context import focused_cell, request_text, user_instructions
 from hdsp_agent.agent.model.phases import Phase
 from hdsp_agent.agent.model.prompts import prompt
 from hdsp_agent.agent.model.text_protocol.tables import LOAD, NamedTable, describe_columns, tables_of, words
@@ -16,7 +16,7 @@ _KERNEL_WORDS = {"data", "dataset", "error", "frame", "kernel", "notebook", "tab
 _FRAME = re.compile(r"^(\w+): \w+ DataFrame, .*\n  (.*)", re.MULTILINE)
 
 
-class Opening(NamedTuple):
+class ThreadStart(NamedTuple):
     system: str
     text: str
     prefill: str
@@ -63,7 +63,7 @@ async def _describe_data(run: Run, phase: Phase, tables: list[NamedTable], *, ma
     return context.redactor.mask("\n".join(filter(None, parts)))
 
 
-async def _new_opening(run: Run, phase: Phase) -> Opening:
+async def _new_start(run: Run, phase: Phase) -> ThreadStart:
     language, tables = run.context.executor.language, await tables_of(run)
     frames = [table.name for table in tables if phase.plans or table.is_loaded]
     if phase.kind in ("auto", "plan", "deep") and not tables:
@@ -82,22 +82,22 @@ async def _new_opening(run: Run, phase: Phase) -> Opening:
     else:
         name = "text_code"
     parts = [
-        clip(await standing_instructions(run), 600),
+        clip(await user_instructions(run), 600),
         clip(run.state.start.memory, 400),
         await _describe_data(run, phase, tables, may_be_small_talk=name == "text_chat"),
         f"Question: {request_text(run)}" if name == "text_table" else request_text(run),
     ]
-    return Opening(prompt(name, language=language), "\n\n".join(filter(None, parts)), prefill)
+    return ThreadStart(prompt(name, language=language), "\n\n".join(filter(None, parts)), prefill)
 
 
-async def opening(run: Run, phase: Phase) -> Opening:
+async def thread_start(run: Run, phase: Phase) -> ThreadStart:
     state = run.state
     planning = state.threads.get(f"plan:{state.replans}:text")
     if phase.step and planning and planning.opened.prefill:
         # The same start as before lets the embedded model reuse its cache.
-        start = Opening(planning.opened.system, planning.messages[0].text, planning.opened.prefill)
+        start = ThreadStart(planning.opened.system, planning.messages[0].text, planning.opened.prefill)
     else:
-        start = await _new_opening(run, phase)
+        start = await _new_start(run, phase)
     return start._replace(text=start.text + _phase_suffix(run, phase))
 
 

@@ -38,7 +38,7 @@ def _plain(messages: list[Message]) -> list[Message]:
     plain: list[Message] = []
     for message in messages:
         if message.role == "assistant":
-            # A block that never closed was a loop, which the model would only take up again.
+            # A block that never closed was a loop, which the model would only repeat.
             if message.calls or message.text.count("```") % 2 == 0:
                 plain.append(AssistantMessage(text=message.text, model=message.model))
             continue

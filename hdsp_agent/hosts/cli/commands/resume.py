@@ -36,7 +36,7 @@ def _only_made_variables(action: ActionRecord) -> bool:
 def _in_a_new_kernel(state: RunState, *, yes: bool) -> Choice | None:
     """`--yes` covers running an approved plan's cells again, as long as they only made variables."""
     pause = state.pause
-    cells = [action for action in state.standing() if action.start.kind == "cell"]
+    cells = [action for action in state.applied_actions() if action.start.kind == "cell"]
     killed_kernel = any(action.end and action.end.status == "kernel_lost" for action in cells)
     if pause is None or pause.reason != "kernel_lost" or pause.step_id is None or killed_kernel:
         return None

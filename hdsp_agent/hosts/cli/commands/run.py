@@ -75,7 +75,7 @@ async def _drive(arguments: Namespace, opener: Opener, root: Path, *, resuming: 
             await run_until_idle(hosted, respond)
             if getattr(arguments, "reproduce", False) and state.end and state.end.status == "completed":
                 await hosted.submit(Command(action="reproduce"))
-                await hosted.runner.rested()
+                await hosted.runner.wait_idle()
         except asyncio.CancelledError:  # Ctrl-C
             with contextlib.suppress(AgentError):
                 await hosted.submit(Command(action="stop"))
