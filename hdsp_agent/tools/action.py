@@ -49,7 +49,7 @@ class ActionResult:
             self.for_model = f"{self.for_model}\n{error}".strip()
 
 
-class Reporter(Protocol):
+class ActionLog(Protocol):
     """How an action reports to its run."""
 
     def change_cell(self, change: CellChange) -> None: ...
@@ -83,12 +83,12 @@ class Action(Protocol):
         """Blocks."""
 
     async def execute(
-        self, context: ToolContext, run: Reporter, start: ActionStarted, result: ActionResult
+        self, context: ToolContext, run: ActionLog, start: ActionStarted, result: ActionResult
     ) -> None:
         """Fills in `result` as it goes, so that a stopped action is logged with what it had done."""
 
     @staticmethod
-    def undo(context: ToolContext, run: Reporter, start: ActionStarted) -> dict[str, str]:
+    def undo(context: ToolContext, run: ActionLog, start: ActionStarted) -> dict[str, str]:
         """Reverse what restoring the variables and files does not. Returns what stays, with the reason.
 
         Static, since after a restart only the logged `start` is left of the action.

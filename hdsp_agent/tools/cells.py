@@ -18,7 +18,7 @@ from hdsp_agent.protocol.cells import Cell, CellChange
 from hdsp_agent.protocol.events import ActionKind, ActionStarted
 from hdsp_agent.protocol.evidence import Output
 from hdsp_agent.protocol.review import Hazard
-from hdsp_agent.tools.action import Action, ActionResult, HazardContext, Reporter, refuse_mask
+from hdsp_agent.tools.action import Action, ActionResult, HazardContext, ActionLog, refuse_mask
 from hdsp_agent.tools.context import ToolContext
 from hdsp_agent.tools.tool import HOW_TO_EDIT, PAGE, Observation, Tool
 
@@ -53,7 +53,7 @@ class CellAction(Action):
         return code_hazards(self.code, is_user_file=context.is_user_file, language=language, earlier=earlier)
 
     async def execute(
-        self, context: ToolContext, run: Reporter, start: ActionStarted, result: ActionResult
+        self, context: ToolContext, run: ActionLog, start: ActionStarted, result: ActionResult
     ) -> None:
         if old := self.replaces:
             context.cells_read[old.id] = self.code
@@ -67,7 +67,7 @@ class CellAction(Action):
             result.lint += validate_cell(self.code)
 
     async def _run(
-        self, context: ToolContext, run: Reporter, shown: CellChange, result: ActionResult
+        self, context: ToolContext, run: ActionLog, shown: CellChange, result: ActionResult
     ) -> None:
         def show(outputs: list[Output]) -> None:
             shown.outputs = outputs
@@ -88,7 +88,7 @@ class CellAction(Action):
             result.fail("failed", done.error_name, f"{done.error_name}: {done.error_value}", quotes_data=True)
 
     @staticmethod
-    def undo(context: ToolContext, run: Reporter, start: ActionStarted) -> dict[str, str]:
+    def undo(context: ToolContext, run: ActionLog, start: ActionStarted) -> dict[str, str]:
         cell_id, old = start.cell_id or "", start.previous
         context.cells_read.pop(cell_id, None)
         if old is None:

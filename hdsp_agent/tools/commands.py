@@ -10,7 +10,7 @@ from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import ActionKind, ActionStarted
 from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.protocol.text import one_line
-from hdsp_agent.tools.action import Action, ActionResult, HazardContext, Reporter, refuse_mask
+from hdsp_agent.tools.action import Action, ActionResult, HazardContext, ActionLog, refuse_mask
 from hdsp_agent.tools.context import ToolContext
 from hdsp_agent.tools.tool import Tool
 
@@ -35,7 +35,7 @@ class CommandAction(Action):
         return command_hazards(self.code, is_user_file=context.is_user_file)
 
     async def execute(
-        self, context: ToolContext, run: Reporter, start: ActionStarted, result: ActionResult
+        self, context: ToolContext, run: ActionLog, start: ActionStarted, result: ActionResult
     ) -> None:
         def show(text: str) -> None:
             result.output = text
@@ -61,7 +61,7 @@ class CommandAction(Action):
             )
 
     @staticmethod
-    def undo(context: ToolContext, run: Reporter, start: ActionStarted) -> dict[str, str]:
+    def undo(context: ToolContext, run: ActionLog, start: ActionStarted) -> dict[str, str]:
         return {"commands": "only their files in the workspace can be put back"}
 
 

@@ -15,7 +15,7 @@ from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import ActionKind, ActionStarted
 from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.protocol.text import clip, one_line
-from hdsp_agent.tools.action import Action, ActionResult, HazardContext, Reporter, refuse_mask
+from hdsp_agent.tools.action import Action, ActionResult, HazardContext, ActionLog, refuse_mask
 from hdsp_agent.tools.context import ToolContext
 from hdsp_agent.tools.inspection import Inspect, inspect
 from hdsp_agent.tools.tool import HOW_TO_EDIT, Observation, Tool
@@ -63,7 +63,7 @@ class FileAction(Action):
         return not self.is_edit or (is_table(path) and not is_settings)
 
     async def execute(
-        self, context: ToolContext, run: Reporter, start: ActionStarted, result: ActionResult
+        self, context: ToolContext, run: ActionLog, start: ActionStarted, result: ActionResult
     ) -> None:
         pending = self.pending
         # Shielded, so that Stop cannot look for changed files while the write is still under way.
