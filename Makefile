@@ -8,7 +8,7 @@ FRONTEND := $(shell find labextension/src labextension/style labextension/schema
 # The release that the tests run on. The `local` extra itself allows others.
 TORCH := torch==2.13.0
 
-.PHONY: demo lab test lint generate bench model clean
+.PHONY: demo lab test test-fast lint generate bench model clean
 
 demo: model
 	$(BIN)/hdsp-agent demo
@@ -18,9 +18,15 @@ lab: model
 
 # Playwright runs an event loop of its own, so the browser tests cannot share a process with async ones.
 test: lint .venv/.local
+	npm --prefix labextension test
 	bash scripts/install_test_programs.sh
 	$(BIN)/pytest -n 2 --dist loadfile -m "not browser"
 	$(BIN)/pytest -n 2 --dist loadfile -m browser
+
+# The engine on shared kernels, and all that needs no kernel. It starts no server, browser or model.
+FAST := agent analysis editing files kernel notebook plans llm
+test-fast: .venv/.test
+	$(BIN)/pytest -n 2 --dist loadfile -m "not model and not fresh_kernel" $(addprefix tests/,$(FAST))
 
 lint: .venv/.test
 	$(BIN)/ruff check .
