@@ -34,6 +34,8 @@ class Phase:
     ends_with: Tool | None = None
     accepts_text: bool = False
     """A reply with no call is the answer, and ends the phase too."""
+    needs_tools: bool = False
+    """The text protocol is not used for it."""
     planning_limit_factor: int = 1
     status: str = "Thinking"
     thread: str = ""
@@ -82,6 +84,7 @@ SUMMARY = Phase(
     initial_message.for_summary,
     SIGNAL_COMPLETION,
     accepts_text=True,
+    needs_tools=True,  # A model too small for tools cannot be trusted to copy numbers.
     status="Summing up",
 )
 

@@ -113,6 +113,8 @@ async def ask(run: Run, phase: Phase) -> tuple[Thread, Reply]:
             return thread, await _request(run, phase, thread, model)
         except ModelError as error:
             if error.fault == "no_tools" and not thread.opened.textual and not model.supports_tools:
+                if phase.needs_tools:
+                    raise
                 run.note("notice", f"{model.name} has no tool calling, so it will write code blocks instead.")
             elif error.fault == "overflow" and (overflows := overflows + 1) < MAX_OVERFLOWS:
                 await compaction.compact(run, thread, may_ask=False)

@@ -191,9 +191,9 @@ async def _summarize(run: Run) -> None:
     is_too_long = thread is not None and len(thread.messages) > MAX_SUMMARY_MESSAGES
     try:
         may_ask = not (state.start.replay or is_too_long or limits.reached(run, phase))
-        # A model too small for tools is too small to be trusted to copy numbers.
         if may_ask and (await run.context.models.get(phase.tier)).supports_tools:
             return await take_turn(run, phase)
     except (ModelError, PauseRequired) as error:
-        run.note("warning", f"No summary could be written. {error}")
+        if getattr(error, "fault", "") != "no_tools":
+            run.note("warning", f"No summary could be written. {error}")
     return run.emit(run_ended(state, ""))

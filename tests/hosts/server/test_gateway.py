@@ -131,9 +131,9 @@ async def test_file_tools_act_on_the_kernels_files_and_commands_are_refused(clie
     view = await client.ask(mode="fast")
 
     told = [message["content"] for message in model.requests[-1]["messages"] if message["role"] == "tool"]
-    assert ("a.py" in told[0], "x = 1" in told[1], "`!command`" in told[3], "parses" in told[4]) == (
-        True,
-    ) * 4
+    for index, words in {0: "a.py", 1: "x = 1", 3: "no tool run_command", 4: "parses"}.items():
+        assert words in told[index]
+    assert "use `!` in a cell" in model.requests[0]["messages"][1]["content"]
     assert {file.name: file.read_text() for file in site.far.iterdir()} == {"a.py": "x = 2\n", "b.json": "{}"}
     assert [file.name for file in site.near.glob("[!.]*")] == ["work.ipynb"]
     await client.press(view, "Undo")
