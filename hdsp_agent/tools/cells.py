@@ -18,7 +18,7 @@ from hdsp_agent.protocol.cells import Cell, CellChange
 from hdsp_agent.protocol.events import ActionKind, ActionStarted
 from hdsp_agent.protocol.evidence import Output
 from hdsp_agent.protocol.review import Hazard
-from hdsp_agent.tools.action import Action, ActionResult, HazardContext, ActionLog, refuse_mask
+from hdsp_agent.tools.action import Action, ActionLog, ActionResult, HazardContext, refuse_mask
 from hdsp_agent.tools.context import ToolContext
 from hdsp_agent.tools.tool import HOW_TO_EDIT, PAGE, Observation, Tool
 

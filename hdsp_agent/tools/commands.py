@@ -10,7 +10,7 @@ from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import ActionKind, ActionStarted
 from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.protocol.text import one_line
-from hdsp_agent.tools.action import Action, ActionResult, HazardContext, ActionLog, refuse_mask
+from hdsp_agent.tools.action import Action, ActionLog, ActionResult, HazardContext, refuse_mask
 from hdsp_agent.tools.context import ToolContext
 from hdsp_agent.tools.tool import Tool
 

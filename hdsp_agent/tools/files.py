@@ -15,7 +15,7 @@ from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import ActionKind, ActionStarted
 from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.protocol.text import clip, one_line
-from hdsp_agent.tools.action import Action, ActionResult, HazardContext, ActionLog, refuse_mask
+from hdsp_agent.tools.action import Action, ActionLog, ActionResult, HazardContext, refuse_mask
 from hdsp_agent.tools.context import ToolContext
 from hdsp_agent.tools.inspection import Inspect, inspect
 from hdsp_agent.tools.tool import HOW_TO_EDIT, Observation, Tool
