@@ -16,6 +16,7 @@ import psutil
 from jupyter_client.manager import start_new_kernel
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from tenacity import retry, stop_after_delay, wait_fixed
 
 import hdsp_agent
 from benchmarks.common import scratch, verdict
@@ -53,7 +54,9 @@ def server_start(workspace, *, enabled):
             assert server.poll() is None, "The server did not start."
             time.sleep(0.05)
         info = json.loads(file.read_text())
-        urllib.request.urlopen(f"{info['url']}api/status?token={info['token']}").close()
+        # Jupyter writes that file before it listens.
+        open_url = retry(stop=stop_after_delay(60), wait=wait_fixed(0.05))(urllib.request.urlopen)
+        open_url(f"{info['url']}api/status?token={info['token']}").close()
         assert (runtime / f"hdsp-agent-{server.pid}.json").exists() == enabled
         return cpu(server)
     finally:
