@@ -26,6 +26,6 @@ export default defineConfig({
     isolate: false,
     maxWorkers: 1,
     testTimeout: 60_000,
-    onConsoleLog: text => !/externalized for browser|Clipboard API/.test(text)
+    onConsoleLog: text => !/externalized for browser|Clipboard API|Add Yjs type|Not same Y.Doc/.test(text)
   }
 });

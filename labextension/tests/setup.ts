@@ -2,5 +2,6 @@
 Object.assign(globalThis, {
   DragEvent: class extends MouseEvent {},
   IntersectionObserver: class {},
+  ResizeObserver: class {},
   IS_REACT_ACT_ENVIRONMENT: true
 });
