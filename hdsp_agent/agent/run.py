@@ -9,6 +9,7 @@ from typing import Literal, Protocol, TypeVar
 from hdsp_agent.agent.run_context import RunContext
 from hdsp_agent.protocol.base import AgentError, Data
 from hdsp_agent.protocol.cells import CellChange, CellMark
+from hdsp_agent.protocol.commands import Command
 from hdsp_agent.protocol.events import ActionStarted, CellChanged, Event, Noted
 from hdsp_agent.protocol.messages import Image
 from hdsp_agent.protocol.status import Pause
@@ -62,6 +63,8 @@ class Run:
         """What a model's own cell drew, by action, until the model has been shown it."""
         self.is_reviewing = False
         """An undo or a rerun is under way, after the run's end."""
+        self.refused_undo: tuple[Command, int] | None = None
+        """The latest command, if it was an undo that later steps depend on, and their number."""
         self.users_cells: tuple[int, list[str]] = (-1, [])
         """The notebook's own code, and the `wait_id` at which it was read."""
         self.cells_checked_at = -1

@@ -80,6 +80,8 @@ class Command(Data):
     step_id: str | None = None
     """The step to undo. Without it, the whole run."""
     change_id: int | None = None
+    with_dependents: bool = False
+    """Also undo the later steps and runs that use its variables or files. Otherwise they refuse an undo."""
 
     def require_complete(self) -> None:
         """Not a validator, because the command in an offer may still lack the person's text."""

@@ -37,6 +37,14 @@ def runs_of(notebook: Path) -> list[str]:
     return _read(_file(notebook))[1]
 
 
+def runs_after(run_id: str) -> list[str]:
+    """The later runs of its conversation, oldest first."""
+    for file in (home() / "conversations").glob("*.json"):
+        if run_id in (runs := _read(file)[1]):
+            return runs[runs.index(run_id) + 1 :]
+    return []
+
+
 def add(notebook: Path, run_id: str) -> None:
     _write(notebook, [*runs_of(notebook), run_id])
 

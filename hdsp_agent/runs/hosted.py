@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
+from hdsp_agent.agent.execution.undo import undoable
 from hdsp_agent.agent.run import Run
 from hdsp_agent.agent.run_context import RunContext
 from hdsp_agent.agent.runner.runner import Runner
@@ -23,11 +24,12 @@ from hdsp_agent.kernel.probe_client import ProbeClient
 from hdsp_agent.llm.pool import ModelPool
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Command
-from hdsp_agent.protocol.events import Event, RunEnded
+from hdsp_agent.protocol.events import Event, Noted, RunEnded
 from hdsp_agent.protocol.settings import Settings
-from hdsp_agent.protocol.view import RunView
+from hdsp_agent.protocol.view import Entry, RunView
 from hdsp_agent.runs import summaries
 from hdsp_agent.runs.config import load_settings
+from hdsp_agent.runs.dependent_steps import dependent_steps, refusal
 from hdsp_agent.runs.log import RunLog
 from hdsp_agent.runs.view import view_of
 from hdsp_agent.state.apply import apply_events
@@ -55,8 +57,11 @@ class Host(Protocol):
     def fresh_kernel(self, state: RunState) -> AbstractAsyncContextManager[Executor]: ...
 
 
+RunsAfter = Callable[[str], Awaitable[list["HostedRun"]]]
+
+
 class HostedRun:
-    def __init__(self, state: RunState, log: RunLog, host: Host) -> None:
+    def __init__(self, state: RunState, log: RunLog, host: Host, runs_after: RunsAfter) -> None:
         self.run = Run(state, log)
         self.runner = Runner(self.run, self._save_and_release)
         self.notebook = host.notebook(self.run)
@@ -65,7 +70,7 @@ class HostedRun:
         self.writes_notebook = True
         self.is_forgotten = False
         self.flags: dict[str, Any] = {}
-        self._log, self._host = log, host
+        self._log, self._host, self._runs_after = log, host, runs_after
         self._preparing = asyncio.Lock()
         self._view: RunView | None = None
         self._summarised = state.seq
@@ -104,6 +109,29 @@ class HostedRun:
         await self.runner.halt()
 
     async def submit(self, command: Command) -> None:
+        self.run.refused_undo = None
+        if command.action == "undo" and self.state.end and command.step_id in (None, *self.state.steps):
+            await self._undo_dependents(command)
+        await self._submit(command)
+
+    async def _undo_dependents(self, command: Command) -> None:
+        """Newest first, or refuse and name them."""
+        later = await self._runs_after(self.state.id)
+        for hosted in [self, *later]:
+            await hosted.refresh()
+        states = [hosted.state for hosted in later]
+        found = await asyncio.to_thread(dependent_steps, self.state, command.step_id, states)
+        if found and not command.with_dependents:
+            error = refusal(self.state, found)
+            self.run.refused_undo = command, len(found)
+            await self.add(Noted(entry=Entry(kind="warning", text=error.message)))
+            raise error
+        by_id = {hosted.state.id: hosted for hosted in [self, *later]}
+        for step in reversed(found):
+            if undoable(step.state, step.step_id):
+                await by_id[step.state.id]._submit(Command(action="undo", step_id=step.step_id))
+
+    async def _submit(self, command: Command) -> None:
         if command.action == "stop":
             self._blocking_probe.start_stop_timer()
         async with self._preparing:

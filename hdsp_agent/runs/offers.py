@@ -23,6 +23,7 @@ _CHOICES: dict[Choice, str] = {
     "allow_kind": "Allow this kind for the run",
     "decline": "Decline",
     "rebuild": "Rebuild the variables",
+    "edit": "Edit the plan",
 }
 
 
@@ -86,6 +87,12 @@ def for_run(state: RunState, *, busy: bool) -> list[Offer]:
     if any(action.start.kind == "cell" for action in standing):
         offers.append(_offer(state, "Check that it reproduces", Command(action="reproduce")))
     return offers
+
+
+def for_refused_undo(state: RunState, command: Command, dependents: int) -> Offer:
+    label = f"Undo it and {count(dependents, 'dependent step')}"
+    offer = _offer(state, label, command.model_copy(update={"with_dependents": True}), "danger")
+    return offer.model_copy(update={"id": f"{offer.id}.dependents"})
 
 
 def for_step(state: RunState, step_id: str, position: int, later: int) -> list[Offer]:

@@ -187,6 +187,7 @@ def _phase(state: RunState) -> Literal["plan", "review", "execute", "done"]:
 def view_of(run: Run) -> RunView:
     state, result = run.state, result_of(run.state)
     status = status_of(state)
+    undo_more = [offers.for_refused_undo(state, *run.refused_undo)] if run.refused_undo else []
     return RunView(
         run_id=state.id,
         revision=run.revision,
@@ -213,5 +214,5 @@ def view_of(run: Run) -> RunView:
         commands_run=result.commands_run,
         usage=result.usage,
         meter=meter(result.usage),
-        offers=offers.for_run(state, busy=run.is_reviewing),
+        offers=[*undo_more, *offers.for_run(state, busy=run.is_reviewing)],
     )

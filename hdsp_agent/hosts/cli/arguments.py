@@ -67,6 +67,9 @@ def _add_run_commands(command: _Adder) -> None:
     undo = command("undo", "run", "Undo a run's cells and files.")
     undo.add_argument("run_id", metavar="RUN_ID")
     undo.add_argument("--step", metavar="ID", help="only this step, and those that depend on it")
+    undo.add_argument(
+        "--with-dependents", action="store_true", help="also undo later work that uses its variables or files"
+    )
 
     replay = command("replay", "replay", "Rerun a run's steps and checks, with no model.", has_json=True)
     replay.add_argument("source", metavar="RUN_ID|PLAN.md")

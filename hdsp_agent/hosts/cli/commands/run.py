@@ -150,7 +150,9 @@ def undo(arguments: Namespace) -> int:
             if hosted.state.end is None:
                 await hosted.submit(Command(action="stop"))
             before = len(hosted.state.outcomes)
-            await hosted.submit(Command(action="undo", step_id=arguments.step))
+            await hosted.submit(
+                Command(action="undo", step_id=arguments.step, with_dependents=arguments.with_dependents)
+            )
             print(printable("\n".join(entry.text for entry in hosted.state.outcomes[before:])))
 
     asyncio.run(work())
