@@ -3,4 +3,6 @@
 from typing import Literal
 
 Mode = Literal["auto", "plan", "fast", "ask"]
-Choice = Literal["continue", "retry", "skip", "replan", "abort", "allow", "allow_kind", "decline", "rebuild"]
+Choice = Literal[
+    "continue", "retry", "skip", "replan", "abort", "allow", "allow_kind", "decline", "rebuild", "edit"
+]

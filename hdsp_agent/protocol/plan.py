@@ -63,6 +63,11 @@ class Step(Data):
     """An existing cell that `code` replaces. Without it the step gets a new cell."""
 
     @property
+    def source(self) -> str:
+        """The code or the command, without outer white space. Empty for a step that a model works out."""
+        return (self.code or self.command or "").strip()
+
+    @property
     def named_files(self) -> list[str]:
         return [*self.files, *(check.path for check in self.checks if check.path)]
 

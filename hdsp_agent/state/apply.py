@@ -120,8 +120,13 @@ def _(event: ev.Answered, state: RunState) -> None:
 @apply_event.register
 def _(event: ev.PlanProposed, state: RunState) -> None:
     _move(state, "propose")
-    state.proposal, state.approval, state.failure = event, None, None
     state.user_edited = state.edited_plan is not None or not state.threads
+    if state.user_edited and not state.start.replay:
+        earlier = {"", *(step.source for step in state.order)}
+        state.users_code |= {step.source for step in event.plan.steps} - earlier
+    if state.edited_plan is None:
+        state.unedited_plan = event.plan
+    state.proposal, state.approval, state.failure = event, None, None
     state.edited_plan = None
     state.plan_version += 1
     state.kernel = state.kernel or event.kernel

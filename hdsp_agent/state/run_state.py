@@ -61,6 +61,10 @@ class RunState:
     edited_plan: Plan | None = None
     """From the user, and not yet reviewed."""
     user_edited: bool = False
+    unedited_plan: Plan | None = None
+    """The latest plan as a model or PLAN.md gave it."""
+    users_code: set[str] = field(default_factory=set)
+    """The sources of the steps that the user wrote or edited. No model replaces them unasked."""
     approval: Approved | None = None
     replans: int = 0
     replan_reason: str = ""

@@ -31,7 +31,7 @@ TABLE: dict[State, dict[Trigger, State | None]] = {
         "end": "reviewing",
     },
     "executing": {"ask": "clarifying", "replan": "proposing", "pause": "paused", "end": "reviewing"},
-    "paused": {"go_on": None, "replan": "proposing", "end": "reviewing"},
+    "paused": {"go_on": None, "revise": "proposing", "replan": "proposing", "end": "reviewing"},
     "reviewing": {},
 }
 

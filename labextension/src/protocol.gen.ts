@@ -1,7 +1,7 @@
 // Generated from hdsp_agent/protocol by `npm run types`. Do not edit.
 
 /**
- * Schema digest: 7eda326287d9f1cd
+ * Schema digest: 897502ada8085cfd
  */
 export interface Protocol {
   from_tab: Hello | CellsRead | Saved;
@@ -211,12 +211,14 @@ export interface Command {
         | 'allow_kind'
         | 'decline'
         | 'rebuild'
+        | 'edit'
       )
     | null;
   plan: Plan | null;
   plan_markdown: string | null;
   step_id: string | null;
   change_id: number | null;
+  with_dependents: boolean;
 }
 export interface Plan {
   goal: string;
@@ -327,7 +329,7 @@ export interface DataChange {
   summary: string;
 }
 /**
- * A failed attempt, and the code that put it right, if any did.
+ * A failed attempt, and the code that repaired it, if any did.
  */
 export interface Repair {
   step_id: string;
@@ -379,6 +381,7 @@ export interface Pause {
     | 'allow_kind'
     | 'decline'
     | 'rebuild'
+    | 'edit'
   )[];
   step_id: string | null;
   hazards: Hazard[];

@@ -60,6 +60,28 @@ def test_feedback_and_questions_never_approve_and_a_revision_shows_what_changed(
     assert tab.value_of("y") == "2"
 
 
+def test_the_step_editor_doubts_an_old_check_and_edits_it(open_tab, model):
+    model.script(plan(step("a", "x = 1", "x == 1", "x < 5")), done())
+    tab = open_tab("pass")
+    tab.ask("set x")
+
+    tab.steps.first.get_by_label("Edit step").click()
+    tab.steps.first.locator(".cm-content").press("End")
+    tab.page.keyboard.type("0")
+    doubts = tab.sidebar.get_by_text("Does this check still hold?")
+    expect(doubts).to_have_count(2)
+    tab.button("Save").click()
+    expect(tab.steps.first).to_contain_text("was written for the code before your edit")
+
+    tab.steps.first.get_by_label("Edit step").click()
+    tab.sidebar.get_by_label("Check 1", exact=True).fill("x == 10")
+    tab.sidebar.get_by_label("Remove check 2").click()
+    tab.button("Save").click()
+    expect(tab.steps.first).not_to_contain_text("before your edit")
+    tab.approve()
+    assert (tab.sources, len(model.requests)) == (["pass", "x = 10"], 2)
+
+
 def test_a_plan_is_exported_and_an_edited_one_loads_back(open_tab, model):
     model.script(plan(step("a", "x = 111", "x > 0")), done())
     tab = open_tab("pass")

@@ -46,6 +46,7 @@ async def authorize(
         return _require_allowed(run, hazards, action.preview, step)
     _limit_destructive_retries(run, hazards, call_id)
     _require_allowed(run, hazards, action.preview, None)
+    _keep_users_code(run.state, step, action)
     reasons = _unplanned_cell(run.state, step, action)
     if not (reasons or hazards):
         reasons = await asyncio.to_thread(
@@ -82,13 +83,15 @@ def _require_allowed(run: Run, hazards: list[Hazard], code: str, planned: Step |
     raise PauseRequired(pause)
 
 
-def _require_granted(state: RunState, reasons: list[str], code: str) -> None:
+def _require_granted(state: RunState, reasons: list[str], code: str, *, may_edit: bool = False) -> None:
     permit = hashlib.sha256(f"{reasons}{code}".encode(errors="replace")).hexdigest()
     if not reasons or permit in state.permits.granted:
         return
     if permit in state.permits.declined:
         raise _declined()
-    choices: list[Choice] = ["allow", "decline", "abort"]
+    choices: list[Choice] = (
+        ["allow", "edit", "decline", "abort"] if may_edit else ["allow", "decline", "abort"]
+    )
     raise PauseRequired(
         Pause(
             reason="risky", title=_TITLE, detail="\n".join(reasons), code=code, choices=choices, permit=permit
@@ -111,6 +114,18 @@ def _limit_destructive_retries(run: Run, hazards: list[Hazard], call_id: str) ->
             raise DestructiveRetryLimit(
                 f"Stopped: the model answered errors with {MAX_DESTRUCTIVE_RETRIES} destructive attempts."
             )
+
+
+def _keep_users_code(state: RunState, step: Step, action: Action) -> None:
+    """A repair may pass a check by doing what the user had just ruled out, so they see it first."""
+    replaces = step.command or (action.kind == "cell" and step.owns_cell(action.replaced_cell))
+    if replaces and step.source in state.users_code and action.code.strip() != step.source:
+        reasons = [
+            f"The model wants to run this in place of the code that you wrote for step {step.id}.",
+            *(f"Yours failed: {a.fault}" for a in state.steps[step.id].failures[::-1] if not a.start.call_id),
+        ]
+        # With `--yes` the plan would be approved again before anyone could edit it.
+        _require_granted(state, reasons[:2], action.preview, may_edit=not state.start.approve)
 
 
 def _unplanned_cell(state: RunState, step: Step, action: Action) -> list[str]:

@@ -2,6 +2,7 @@
 
 from hdsp_agent.agent.runner.planning import with_finished_steps, without_removed_dependencies
 from hdsp_agent.plans import plan_from_markdown
+from hdsp_agent.plans.edits import REPLACES_USERS_CODE
 from hdsp_agent.protocol import events as ev
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Command
@@ -24,6 +25,12 @@ def require_state(state: RunState, wanted: State) -> None:
 def blockers(state: RunState) -> list[Finding]:
     findings = state.proposal.review.findings if state.proposal else []
     return [finding for finding in findings if finding.severity == "blocker"]
+
+
+def needs_a_person(state: RunState) -> bool:
+    """Whether `--yes` may not approve the plan."""
+    findings = state.proposal.review.findings if state.proposal else []
+    return any(finding.severity == "blocker" or finding.rule == REPLACES_USERS_CODE for finding in findings)
 
 
 def stopped(state: RunState) -> ev.RunEnded:
@@ -99,6 +106,8 @@ def _choose(state: RunState, command: Command) -> list[ev.Event]:
         )
     if choice == "abort":
         return [stopped(state)]
+    if choice == "edit" and state.plan:
+        return [ev.PlanEdited(plan=state.plan)]
     if choice == "replan":
         why = pause.detail if pause.reason == "changed" else pause.title
         return [ev.ReplanStarted(reason=f"the user asks for it. {why.rstrip('.')}. {command.text}".strip())]

@@ -12,10 +12,11 @@ from hdsp_agent.agent.runner.outcome import Outcome
 from hdsp_agent.llm.cost import estimate_cost
 from hdsp_agent.llm.model import ModelError
 from hdsp_agent.plans import needed_modules, plan_changes, plan_from_markdown, review_plan
+from hdsp_agent.plans.edits import outdated_checks, replaced_code
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import PlanProposed
 from hdsp_agent.protocol.plan import Plan, Step
-from hdsp_agent.protocol.review import Estimate
+from hdsp_agent.protocol.review import Estimate, Finding
 from hdsp_agent.state.progress import Thread
 from hdsp_agent.state.run_state import RunState
 from hdsp_agent.tools.action import refuse_mask
@@ -69,6 +70,12 @@ def _cost(run: Run, estimate: Estimate) -> float | None:
     return estimate_cost(name, estimate.tokens - written, written, run.context.settings)
 
 
+def _edit_findings(state: RunState, plan: Plan, waiting: list[Step]) -> list[Finding]:
+    if state.edited_plan and state.unedited_plan:
+        return list(outdated_checks(state.unedited_plan, waiting))
+    return list(replaced_code(state.open_steps(), state.users_code, plan))
+
+
 async def _review(run: Run, plan: Plan) -> PlanProposed:
     state, context = run.state, run.context
     run.show_status("Checking the plan")
@@ -87,6 +94,7 @@ async def _review(run: Run, plan: Plan) -> PlanProposed:
         language=context.executor.language,
         notebook=await users_cells(run),
     )
+    review.findings += await asyncio.to_thread(_edit_findings, state, plan, waiting)
     if state.start.replay:
         review.estimate = Estimate(cost=0)
     else:

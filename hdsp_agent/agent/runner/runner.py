@@ -178,7 +178,7 @@ class Runner:
                 self._handle(errors.exceptions[0])
 
     def _approves_itself(self) -> bool:
-        return self.approves_plans and not decisions.blockers(self.run.state)
+        return self.approves_plans and not decisions.needs_a_person(self.run.state)
 
     async def _advance(self) -> None:
         run = self.run

@@ -8,6 +8,8 @@ import { Editor } from '../parts/Editor';
 import { ProblemNote } from '../parts/Notes';
 import { useServices } from '../services';
 import { useAttempt } from '../useAttempt';
+import { CheckEditor } from './CheckEditor';
+import { doubtedChecks } from './checkEdits';
 import { withoutStep, withStep, withStepMoved } from './planEdits';
 
 interface ToolsProps {
@@ -69,6 +71,7 @@ export function StepEditor({ runId, plan, step }: { runId: string; plan: PlanVie
   const { attempt, pending, problem } = useAttempt();
   const change = (fields: Partial<Step>) => edit.set({ ...edit.get()!, ...fields });
   const field = step.command === null ? 'code' : 'command';
+  const saved = plan.plan.steps.find(each => each.id === step.id);
   const save = (event: FormEvent) => {
     event.preventDefault();
     attempt(async () => {
@@ -91,6 +94,11 @@ export function StepEditor({ runId, plan, step }: { runId: string; plan: PlanVie
         initial={step[field] ?? ''}
         language={field === 'code' ? 'python' : 'shell'}
         onChange={text => change({ [field]: text })}
+      />
+      <CheckEditor
+        checks={step.checks}
+        doubted={doubtedChecks(saved, step)}
+        onChange={checks => change({ checks })}
       />
       <label>
         Note for the agent
