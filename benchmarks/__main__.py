@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-ALWAYS = ["tokens", "steps", "footprint", "snapshot", "edits", "concurrency", "listing"]
+ALWAYS = ["tokens", "steps", "footprint", "snapshot", "looks", "edits", "concurrency", "listing"]
 WITH_DAEVAL = {"tables": "/tables", "gate_warnings": "", "recorded": ""}
 
 commands = [[name] for name in ALWAYS]

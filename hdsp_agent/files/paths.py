@@ -8,19 +8,18 @@ from pathlib import Path, PurePath
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.text import one_line
 
-_SECRET_NAME = re.compile(
-    r"""
+# Patterns for a whole name, verbose and in any case. As text, since `explore` sends them to the kernel.
+SECRET_FILE = r"""
+    (?! .*\.(?:example|sample|template)(?:\.bak)?~?$ ) (?:
     \.env(?:[._-].*|rc)? | .*\.env
     | .*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|keytab|kdbx|tfvars|tfstate)
     | id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][^.]*)?
     | [._]netrc | \.(?:pgpass|npmrc|pypirc|htpasswd|git-credentials|my\.cnf|databrickscfg)
     | kaggle\.json | kubeconfig | token\.json | (?:service[_-]?account|client[_-]?secret).*\.json
     | \.?(?:.*[_.-])?(?:credentials?|secrets?|api[_-]?keys?)(?:\.(?:json|ya?ml|toml|ini|cfg|conf|txt))?
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-_SECRET_FOLDERS = {".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker"}
-_TEMPLATE_SUFFIXES = (".example", ".sample", ".template")
+    ) (?:\.bak)? ~?
+"""
+SECRET_FOLDER = r"\.(?:ssh|aws|azure|gnupg|kube|docker)"
 
 
 def confine(path: str | Path, root: Path, cwd: Path, *, allow_hidden: bool) -> Path:
@@ -73,10 +72,9 @@ def _under_hidden(path: Path, root: Path) -> bool:
 
 
 def has_secret_name(path: PurePath) -> bool:
-    if not _SECRET_FOLDERS.isdisjoint(part.lower() for part in path.parts):
+    if any(re.fullmatch(SECRET_FOLDER, part, re.IGNORECASE) for part in path.parts):
         return True
-    name = path.name.lower().removesuffix("~").removesuffix(".bak")
-    return bool(_SECRET_NAME.fullmatch(name)) and not name.endswith(_TEMPLATE_SUFFIXES)
+    return bool(re.fullmatch(SECRET_FILE, path.name, re.VERBOSE | re.IGNORECASE))
 
 
 def in_git_folder(path: PurePath) -> bool:

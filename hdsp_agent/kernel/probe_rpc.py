@@ -1,4 +1,4 @@
-"""Sends the `probe` package to a kernel as source, and calls its functions there."""
+"""Sends a package, by default `probe`, to a kernel as source, and calls its functions there."""
 
 import functools
 import hashlib
@@ -10,6 +10,7 @@ from typing import Any
 from hdsp_agent.protocol.base import AgentError
 
 Evaluate = Callable[[str], Awaitable[str]]
+PROBE = "hdsp_agent.kernel.probe"
 
 # Runs in the kernel. The package lives in sys.modules alone, so the user's namespace gains no name.
 INSTALLER = """
@@ -36,18 +37,18 @@ finally:
 
 
 @functools.cache
-def _package() -> tuple[str, dict[str, str]]:
+def _package(package: str) -> tuple[str, dict[str, str]]:
     """The entry module's name and each module's source. The name changes with the code."""
-    files = sorted(resources.files("hdsp_agent.kernel.probe").iterdir(), key=lambda file: file.name)
+    files = sorted(resources.files(package).iterdir(), key=lambda file: file.name)
     texts = {file.name[:-3]: file.read_text(encoding="utf-8") for file in files if file.name.endswith(".py")}
     name = "_hdsp_probe_" + hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:12]
     return f"{name}.entry", {f"{name}.{stem}".removesuffix(".__init__"): text for stem, text in texts.items()}
 
 
-def call_expression(function: str, **arguments: Any) -> str:
+def call_expression(function: str, package: str = PROBE, /, **arguments: Any) -> str:
     """An expression that yields the function's reply, or "" where the package is not installed."""
     request = json.dumps({"function": function, "arguments": arguments})
-    module = f"__import__('sys').modules.get({_package()[0]!r})"
+    module = f"__import__('sys').modules.get({_package(package)[0]!r})"
     return f"(lambda entry: entry.answer({request!r}) if entry else '')({module})"
 
 
@@ -58,12 +59,12 @@ def read_reply(reply: str) -> Any:
     return answer["result"]
 
 
-async def call(evaluate: Evaluate, function: str, **arguments: Any) -> Any:
-    """Call a function that `probe.entry` lists. Arguments and result are JSON."""
-    expression = call_expression(function, **arguments)
+async def call(evaluate: Evaluate, function: str, package: str = PROBE, /, **arguments: Any) -> Any:
+    """Call a function that the package's `entry` lists. Arguments and result are JSON."""
+    expression = call_expression(function, package, **arguments)
     reply = await evaluate(expression)
     if not reply:
-        entry, sources = _package()
+        entry, sources = _package(package)
         scope = {"entry": entry, "sources": sources}
         reply = await evaluate(f"__import__('builtins').exec({INSTALLER!r}, {scope!r}) or {expression}")
     return read_reply(reply)
