@@ -59,13 +59,11 @@ async def measure(kernel, copy):
     await run(kernel, DATA)
     print(f"The first look in this kernel, which sends it the code: {await look():.3f} s")
     plain, first = await medians(in_kernel, first_look, times=7)
-    copied, frame, pid = (await run(copy, "print(os.getpid(), big.memory_usage().sum(), os.getppid())"))[
-        1
-    ].split()
-    share = psutil.Process(int(copied)).memory_full_info().uss / int(frame)
-    print(
-        f"The code in the kernel: {plain:.3f} s. The kernel holds {psutil.Process(int(pid)).memory_info().rss >> 20:,} MiB."
-    )
+    _, printed = await run(copy, "print(os.getpid(), big.memory_usage().sum(), os.getppid())")
+    copied, frame, pid = map(int, printed.split())
+    share = psutil.Process(copied).memory_full_info().uss / frame
+    held = psutil.Process(pid).memory_info().rss >> 20
+    print(f"The code in the kernel: {plain:.3f} s. The kernel holds {held:,} MiB.")
     bare, later = await medians(round_trip, lambda: look("1"), times=51)
     print(f"A bare round trip: {bare * 1000:.1f} ms. A later look at `1`: {later * 1000:.1f} ms.")
     return [
