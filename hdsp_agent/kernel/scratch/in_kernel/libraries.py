@@ -33,10 +33,10 @@ def after_confinement(variables: list[Any]) -> None:
         default = duckdb.default_connection
         connections = [value for value in variables if type(value) is duckdb.DuckDBPyConnection]
         for connection in (default() if callable(default) else default, *connections):
-            # It still counts the threads that it has lost, and only a higher number starts new ones.
+            # A query runs on its caller's thread too, but only the lost threads read ahead. Changing their
+            # number would wait for them.
             with contextlib.suppress(duckdb.Error), connection.cursor() as cursor:
-                threads = cursor.execute("select current_setting('threads')").fetchone()[0]
-                cursor.execute(f"set threads = {threads + min(threads, 4)}")
+                cursor.execute("set read_ahead_depth = 0")
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         sys.modules["matplotlib._pylab_helpers"].Gcf.figs.clear()
         if "inline" not in pyplot.get_backend():
