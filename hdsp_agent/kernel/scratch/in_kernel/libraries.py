@@ -22,10 +22,10 @@ def before_confinement(folder: str) -> None:
             with contextlib.suppress(OSError):
                 shutil.copy(path, folder)
     os.environ.update(MPLCONFIGDIR=folder, MPLBACKEND=INLINE, NUMBA_CACHE_DIR=folder)
-    # Worker processes would need shared memory and sockets.
+    # Its pools, even of threads, need shared memory. Without `mp`, joblib does one job after another.
     os.environ["JOBLIB_MULTIPROCESSING"] = "0"
-    if parallel := sys.modules.get("joblib.parallel"):
-        vars(parallel)["DEFAULT_BACKEND"] = "threading"
+    if backends := sys.modules.get("joblib._parallel_backends"):
+        vars(backends)["mp"] = None
 
 
 def after_confinement(variables: list[Any]) -> None:
