@@ -24,6 +24,9 @@ Watcher = Callable[[Event | CellChange | None], None]
 
 
 class Log(Protocol):
+    @property
+    def is_written(self) -> bool: ...
+
     def append(self, event: Event) -> None: ...
 
     async def write(self) -> None:
@@ -94,7 +97,18 @@ class Run:
         self.emit(Noted(entry=Entry(kind=kind, text=text)))
 
     def change_cell(self, change: CellChange) -> None:
-        self.emit(CellChanged(change=change))
+        host_saves = self.attached is not None and self.attached.notebook.host_saves()
+        self.emit(CellChanged(change=change, host_saves=host_saves))
+
+    async def save_notebook(self, *, if_due: bool = False) -> None:
+        """A run whose cells cannot reach the notebook pauses, and so never completes without them."""
+        notebook = self.context.notebook
+        try:
+            await (notebook.save_if_due() if if_due else notebook.save())
+        except AgentError as error:
+            title, detail = "The notebook cannot be saved", f"{error} The cells are kept in the run's log."
+            pause = Pause(reason="model", title=title, detail=detail, choices=["retry", "abort"])
+            raise PauseRequired(pause) from None
 
     def insert_cell(self, start: ActionStarted) -> None:
         """A new cell follows the run's latest new cell, or else the prompt."""

@@ -1,6 +1,8 @@
 """Read and write `.ipynb` files. Reading and writing block."""
 
+import errno
 import json
+import os
 import re
 from codecs import BOM_UTF8
 from pathlib import Path
@@ -26,11 +28,13 @@ def load_notebook(path: Path | str) -> Document:
     """Read a notebook as valid format 4, or say why it is not one. Blocks.
 
     As in Jupyter, formats 2 and 3 are upgraded and missing or repeated cell ids are repaired.
-    An empty file, as some editors create, is a new notebook.
+    An empty file, as some editors create, is a new notebook, unless Jupyter was killed while saving it.
     """
     path = Path(path)
     try:
         data = path.read_bytes()
+        if not data and (backup := path.with_name(f".~{path.name}")).is_file():
+            data = backup.read_bytes()
     except FileNotFoundError:
         raise AgentError("notebook_not_found", f"{path.name} does not exist.", "Check the path.") from None
     except OSError as error:
@@ -50,10 +54,14 @@ def save_notebook(path: Path | str, document: Document) -> None:
     """Write atomically, in the file's present layout, so that a diff shows only what changed. Blocks."""
     path = Path(path)
     try:
+        if path.exists() and not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, "it is read-only")
         write_atomically(path, _serialise(document, like=path.read_bytes() if path.exists() else b""))
     except OSError as error:
         message = f"{path.name} cannot be saved: {error.strerror}."
-        raise AgentError("notebook_unwritable", message, "Check its folder and the free space.") from error
+        raise AgentError(
+            "notebook_unwritable", message, "Check its rights, its folder and the free space."
+        ) from error
 
 
 def _serialise(document: Document, like: bytes) -> bytes:

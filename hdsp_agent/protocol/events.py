@@ -275,6 +275,8 @@ class KernelRebuilt(BaseEvent):
 class CellChanged(BaseEvent):
     type: Literal["cell_changed"] = "cell_changed"
     change: CellChange
+    host_saves: bool = False
+    """The server or the command line is to write it to the file, and no browser tab."""
 
 
 class CellsSaved(BaseEvent):

@@ -27,13 +27,14 @@ from hdsp_agent.protocol.commands import Command
 from hdsp_agent.protocol.events import Event, Noted, RunEnded
 from hdsp_agent.protocol.settings import Settings
 from hdsp_agent.protocol.view import Entry, RunView
-from hdsp_agent.runs import summaries
+from hdsp_agent.runs import conversations, summaries
 from hdsp_agent.runs.config import load_settings
 from hdsp_agent.runs.dependent_steps import dependent_steps, refusal
 from hdsp_agent.runs.log import RunLog
-from hdsp_agent.runs.view import view_of
+from hdsp_agent.runs.view import view_of, while_saving
 from hdsp_agent.state.apply import apply_events
 from hdsp_agent.state.run_state import RunState
+from hdsp_agent.state.transitions import WORKING
 from hdsp_agent.tools.context import Notebook
 from hdsp_agent.tools.redactor import Redactor
 
@@ -69,6 +70,8 @@ class HostedRun:
         """Set while a magic blocks the kernel and does its work."""
         self.writes_notebook = True
         self.is_forgotten = False
+        self.save_error: AgentError | None = None
+        """Why the last attempt to save the notebook failed."""
         self.flags: dict[str, Any] = {}
         self._log, self._host, self._runs_after = log, host, runs_after
         self._preparing = asyncio.Lock()
@@ -81,9 +84,16 @@ class HostedRun:
     def state(self) -> RunState:
         return self.run.state
 
+    @property
+    def is_working(self) -> bool:
+        """Unlike `runner.busy`, false while the runner only saves."""
+        return self.state.current in WORKING or self.run.is_reviewing
+
     def view(self) -> RunView:
         if self._view is None or self._view.revision != self.run.revision:
             self._view = view_of(self.run)
+        if self.runner.busy and not self.is_working and self.state.unsaved and self.notebook.host_saves():
+            return while_saving(self._view)
         return self._view
 
     async def start(self) -> None:
@@ -135,7 +145,7 @@ class HostedRun:
         if command.action == "stop":
             self._blocking_probe.start_stop_timer()
         async with self._preparing:
-            if not self.view().busy:
+            if not self.is_working:
                 await self.runner.wait_idle()  # it is only saving
             if not self.runner.busy:
                 try:
@@ -168,10 +178,26 @@ class HostedRun:
                     await self._release()
 
     async def refresh(self) -> None:
-        """Read what another process, such as the command line, has logged since."""
+        """Read what another process, such as the command line, has logged since, and save the cells that a
+        killed process left unsaved."""
         with contextlib.suppress(OSError):
             if not self.runner.busy and await asyncio.to_thread(self._is_behind):
                 await self.recover()
+        if not self._has_cells_to_save():
+            return
+        # If the notebook was deleted, one of the same name is not this run's.
+        notebook = Path(self.state.start.root, self.state.notebook)
+        if self.state.id in await asyncio.to_thread(conversations.runs_of, notebook):
+            async with self._preparing:
+                if self._has_cells_to_save():
+                    with contextlib.suppress(AgentError):  # in use: that process saves them
+                        await self._catch_up()
+                        await self._save()
+                        await self._release()
+
+    def _has_cells_to_save(self) -> bool:
+        is_due = self.state.unsaved and self.state.host_saves and self.notebook.host_saves()
+        return bool(is_due) and not self.runner.busy
 
     async def _release(self) -> None:
         """Sync the log, free its lock, and cache the run's summary."""
@@ -248,15 +274,23 @@ class HostedRun:
         workspace = Workspace(root if cwd.is_relative_to(root) else cwd, cwd, allow_hidden=hidden)
         return workspace, FileHistory(workspace, folder / "files")
 
-    async def _save_and_release(self) -> None:
-        if self.run.attached and (remote := self.run.attached.remote):
-            await asyncio.to_thread(remote.drop_copies)
+    async def _save(self) -> None:
+        self.save_error = None
         try:
             await self.notebook.save()
         except AgentError as error:
-            self.run.note(
-                "warning", f"The notebook was not saved. {error} Its cells are kept in the run's log."
-            )
+            self.save_error, state = error, self.state
+            said = [entry.text for entry in (state.outcomes or state.entries)[-1:]]
+            said += [state.pause.detail] if state.pause else []
+            if not any(str(error) in text for text in said):
+                self.run.note(
+                    "warning", f"The notebook was not saved. {error} Its cells are kept in the run's log."
+                )
+
+    async def _save_and_release(self) -> None:
+        if self.run.attached and (remote := self.run.attached.remote):
+            await asyncio.to_thread(remote.drop_copies)
+        await self._save()
         if self.run.attached:
             await self.run.attached.models.close()
         try:

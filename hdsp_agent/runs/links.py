@@ -149,7 +149,7 @@ class Links:
                 r for r in runs if r.state.start.prompt_cell and r.state.start.prompt_cell.id == cell_id
             ]
             return Opened(view=answers[-1].view() if answers else None)
-        if any(hosted.view().busy and hosted.runner.busy for hosted in runs):
+        if any(hosted.is_working and hosted.runner.busy for hosted in runs):
             raise AgentError(
                 "busy", "The agent is already at work in this notebook.", "Wait for it, or press Stop."
             )

@@ -62,6 +62,8 @@ class RunManager:
         settings, device = await asyncio.to_thread(self.validate, request, origin)
         await self._prune_daily(settings.keep_days)
         earlier = await self.conversation(origin.conversation) if origin.conversation else []
+        for each in earlier:
+            await each.refresh()  # cells that a kill left unsaved come before the new ones
         redactor = Redactor.for_settings(settings)
         start = RunStarted(
             seq=1,

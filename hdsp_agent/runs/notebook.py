@@ -1,6 +1,7 @@
 """A notebook that no browser tab owns, so that the run's host writes it."""
 
 import asyncio
+import contextlib
 import copy
 import time
 from collections.abc import Awaitable, Callable
@@ -10,6 +11,7 @@ from hdsp_agent.agent.run import Run
 from hdsp_agent.notebook.cell_ids import Document
 from hdsp_agent.notebook.document import apply_change, cells_of
 from hdsp_agent.notebook.storage import load_notebook, new_notebook, save_notebook
+from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import Cell, CellChange
 from hdsp_agent.protocol.events import CellsSaved
 
@@ -26,10 +28,18 @@ class StoredNotebook:
     """It is read again before each write, so that nobody else's edits are lost."""
 
     def __init__(
-        self, run: Run, load: Callable[[], Awaitable[Document]], store: Callable[[Document], Awaitable[None]]
+        self,
+        run: Run,
+        load: Callable[[], Awaitable[Document]],
+        store: Callable[[Document], Awaitable[None]],
+        *,
+        is_a_file: bool = True,
     ) -> None:
-        self._run, self._load, self._store = run, load, store
+        self._run, self._load, self._store, self._is_a_file = run, load, store, is_a_file
         self._saved_at = time.monotonic()
+
+    def host_saves(self) -> bool:
+        return self._is_a_file
 
     async def cells(self, whole: str | None = None) -> list[Cell]:
         document, changes = await self._load(), list(self._run.state.unsaved)
@@ -37,6 +47,8 @@ class StoredNotebook:
 
     async def save(self) -> None:
         if changes := list(self._run.state.unsaved):
+            with contextlib.suppress(AgentError):  # a full log is no reason to leave the notebook behind
+                await self._run.log.write()  # so that after a kill the file holds no cell that the log lacks
             await self._store(await asyncio.to_thread(_changed, await self._load(), changes))
             self._run.emit(CellsSaved(through=changes[-1][0]))
         self._saved_at = time.monotonic()
@@ -66,4 +78,4 @@ def in_memory(run: Run, document: Document | None = None) -> StoredNotebook:
     async def store(changed: Document) -> None:
         held.update(changed)
 
-    return StoredNotebook(run, load, store)
+    return StoredNotebook(run, load, store, is_a_file=False)

@@ -216,3 +216,8 @@ def view_of(run: Run) -> RunView:
         meter=meter(result.usage),
         offers=[*undo_more, *offers.for_run(state, busy=run.is_reviewing)],
     )
+
+
+def while_saving(view: RunView) -> RunView:
+    """A client that sees a run stop may read the notebook at once, so until it is saved the run is busy."""
+    return view.model_copy(update={"status": "running", "headline": "Saving the notebook", "busy": True})

@@ -311,6 +311,7 @@ def _(event: ev.KernelRebuilt, state: RunState) -> None:
 @apply_event.register
 def _(event: ev.CellChanged, state: RunState) -> None:
     state.unsaved.append((event.seq, event.change))
+    state.host_saves = event.host_saves
     prompt_cell = state.start.prompt_cell
     if prompt_cell and (event.change.op, event.change.cell_id) == ("source", prompt_cell.id):
         state.prompt_source = event.change.source

@@ -80,6 +80,8 @@ class RunState:
     permits: Permits = field(default_factory=Permits)
     budget: Budget = field(default_factory=Budget)
     unsaved: list[tuple[int, CellChange]] = field(default_factory=list)
+    host_saves: bool = False
+    """Whether the latest cell change was the host's to save."""
     prompt_source: str = ""
     """The text of the `%agent` cell, as the run last left it."""
     end: RunEnded | None = None

@@ -18,6 +18,9 @@ class Notebook(Protocol):
     async def cells(self, whole: str | None = None) -> list[Cell]:
         """As the user sees them now. Only the cell `whole` is sure to have its images."""
 
+    def host_saves(self) -> bool:
+        """Whether `save` writes a file."""
+
     async def save(self) -> None:
         """Write the run's unsaved changes, unless a browser tab owns the notebook."""
 

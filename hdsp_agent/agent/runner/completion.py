@@ -9,9 +9,9 @@ from hdsp_agent.agent.execution.recovery import choices_when_failed
 from hdsp_agent.agent.model.phases import Phase
 from hdsp_agent.agent.model.request import thread_of
 from hdsp_agent.agent.playbooks import projects, roles
-from hdsp_agent.agent.run import Run
+from hdsp_agent.agent.run import PauseRequired, Run
 from hdsp_agent.agent.runner.outcome import Outcome
-from hdsp_agent.protocol.events import GateAnswered, Paused, RunEnded, StepRerun, StepUnproved
+from hdsp_agent.protocol.events import GateAnswered, Paused, RunEnded, StepRerun, StepUnproved, Told
 from hdsp_agent.protocol.evidence import CheckResult
 from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.status import Pause
@@ -39,6 +39,11 @@ async def complete(run: Run, phase: Phase, signal: SignalCompletion) -> Outcome:
         return Outcome("Shown.", then=(RunEnded(status="failed", summary=summary),))
     if phase.kind == "fast" and (gaps := await projects.missing_parts(run)):
         return Outcome.error(f"The project is not done:\n{run.context.redactor.as_data(gaps)}")
+    try:
+        await run.save_notebook()
+    except PauseRequired as unsaved:
+        told = Told(text="The run had to wait until the notebook could be saved. End it now.")
+        return Outcome("Not ended yet.", then=(told, Paused(pause=unsaved.pause)))
     ended = run_ended(state, signal.summary, signal.verification)
     if phase.kind == "fast" and (thread := thread_of(run, phase)) and thread.faults:
         ended.verification = f"An error was left unresolved: {thread.faults[-1]} {ended.verification}".strip()

@@ -187,7 +187,8 @@ class Runner:
         elif not await propose_users_plan(run):
             await roll_back_pending(run)
             await take_turn(run, phases.before_approval(run.state))
-        await run.context.notebook.save_if_due()
+        if run.state.current in WORKING:
+            await run.save_notebook(if_due=True)
 
     def _handle(self, error: Exception) -> None:
         run, state = self.run, self.run.state

@@ -180,6 +180,7 @@ async def _rebuild(run: Run) -> None:
 
 async def _summarize(run: Run) -> None:
     """The steps are done, so an error here does not fail the run: the last output is then the summary."""
+    await run.save_notebook()
     state, phase = run.state, phases.for_summary(run.state)
     thread = thread_of(run, phase)
     if thread is None and not failures(state) and (gaps := await projects.missing_parts(run)):

@@ -79,7 +79,12 @@ async def start_run(service: Service, http: Handler) -> RunCreated:
 
 
 async def view_run(service: Service, http: Handler, run_id: str) -> RunView:
-    return (await service.find(run_id)).view()
+    hosted = await service.find(run_id)
+    view = hosted.view()
+    if not hosted.run.log.is_written:
+        with suppress(AgentError):  # the run itself reports a log that cannot be written
+            await hosted.run.log.write()  # what a client has seen then outlasts a kill
+    return view
 
 
 async def follow_run(service: Service, http: Handler, run_id: str) -> None:
@@ -108,7 +113,7 @@ async def click(service: Service, http: Handler) -> Data:
     clicked = http.body(Click)
     run_id, offer_id = clicked.target
     hosted = await service.find(run_id)
-    if offer_id == LATER and not hosted.view().busy:
+    if offer_id == LATER and not hosted.is_working:
         await hosted.runner.wait_idle()
         service.links.detach(run_id)
     elif offer := hosted.view().offer(offer_id):

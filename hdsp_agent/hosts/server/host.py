@@ -16,6 +16,7 @@ from tornado.httpclient import HTTPRequest
 from tornado.web import HTTPError
 
 from hdsp_agent.agent.run import Run
+from hdsp_agent.hosts.server.atomic_save import with_atomic_saves
 from hdsp_agent.hosts.server.handlers import message_of
 from hdsp_agent.hosts.server.tabs import Tabs
 from hdsp_agent.kernel.executors.base import Executor
@@ -81,7 +82,7 @@ class ServerHost:
     async def store(self, path: str, document: Document) -> None:
         model = await asyncio.to_thread(_contents_model, document)
         try:
-            await ensure_async(self._contents.save(model, path))
+            await ensure_async(with_atomic_saves(self._contents).save(model, path))
         except HTTPError as error:
             raise _contents_error(error, f"save {path}") from None
 
@@ -197,28 +198,27 @@ class _ServedNotebook:
         self._stored = StoredNotebook(
             run, lambda: host.load(self._path), lambda doc: host.update(self._path, doc)
         )
-        self._was_open = bool(
-            run.state.start.prompt_cell or run.state.unsaved or host.tabs.showing(self._path)
-        )
+        went_to_a_tab = run.state.unsaved and not run.state.host_saves
+        self._was_open = bool(run.state.start.prompt_cell or went_to_a_tab or host.tabs.showing(self._path))
 
     @property
     def _path(self) -> str:
         return self._host.path_of(self._state)
 
-    def _belongs_to_a_tab(self) -> bool:
+    def host_saves(self) -> bool:
         self._was_open = self._was_open or bool(self._host.tabs.showing(self._path))
-        return self._was_open
+        return not self._was_open
 
     async def cells(self, whole: str | None = None) -> list[Cell]:
         cells = await self._host.tabs.read(self._path, whole)
         return await self._stored.cells() if cells is None else cells
 
     async def save(self) -> None:
-        if not self._belongs_to_a_tab():
+        if self.host_saves():
             await self._stored.save()
 
     async def save_if_due(self) -> None:
-        if not self._belongs_to_a_tab():
+        if self.host_saves():
             try:
                 await self._stored.save_if_due()
             except AgentError as error:

@@ -81,8 +81,17 @@ async def _drive(arguments: Namespace, opener: Opener, root: Path, *, resuming: 
                 await hosted.submit(Command(action="stop"))
         finally:
             terminal.stop_spinner()
+        if state.end and state.end.status == "completed":
+            _require_saved(hosted)
         _report(hosted, terminal, as_json=getattr(arguments, "json", False))
         return result_of(state)
+
+
+def _require_saved(hosted: HostedRun) -> None:
+    if hosted.state.unsaved and hosted.notebook.host_saves():
+        why = hosted.save_error.message if hosted.save_error else "The run's log is in use, or read-only."
+        hint = f"Mend that, and `hdsp-agent resume {hosted.state.id}` saves it."
+        raise AgentError("notebook_unwritable", f"The notebook was not saved. {why}", hint)
 
 
 async def _resume(hosted: HostedRun, arguments: Namespace, resumer: Resumer) -> None:
@@ -154,6 +163,7 @@ def undo(arguments: Namespace) -> int:
                 Command(action="undo", step_id=arguments.step, with_dependents=arguments.with_dependents)
             )
             print(printable("\n".join(entry.text for entry in hosted.state.outcomes[before:])))
+            _require_saved(hosted)
 
     asyncio.run(work())
     return 0
