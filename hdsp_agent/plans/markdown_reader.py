@@ -104,6 +104,8 @@ class _PlanReader:
                 items.append(unescape(text))
         elif self.section == "overview" and (risk := re.fullmatch(r"risk:(.*)", text, re.IGNORECASE)):
             self.plan["risk"] = _choice(number, risk[1], get_args(Risk), "risk")
+        elif self.section == "overview" and (word := re.fullmatch(r"continues:(.*)", text, re.IGNORECASE)):
+            self.plan["continues"] = _choice(number, word[1], ("yes", "no"), "value") == "yes"
 
     def read_code(self, number: int, tags: list[str], source: str) -> None:
         if self.section != "steps":

@@ -13,12 +13,13 @@ MAX_TEXT = 100_000
 
 Verb = Literal[
     "approve", "approve_stepwise", "edit", "feedback", "question", "answer", "choose", "replan", "stop",
-    "undo", "accept", "reject", "reproduce",
+    "undo", "accept", "reject", "reproduce", "approve_all", "continue",
 ]  # fmt: skip
 
 _REQUIRED: dict[Verb, tuple[str, ...]] = {
     "approve": ("plan_version",),
     "approve_stepwise": ("plan_version",),
+    "approve_all": ("plan_version",),
     "edit": ("plan_version",),
     "feedback": ("plan_version", "text"),
     "question": ("text",),

@@ -153,6 +153,14 @@ class Approved(BaseEvent):
     plan_version: int
     by_person: bool
     stepwise: bool = False
+    later_plans: bool = False
+    """The run's later plans are approved too, though none of their risky actions."""
+
+
+class PlanContinued(BaseEvent):
+    """The plan's steps are done, and the run goes on to plan more."""
+
+    type: Literal["plan_continued"] = "plan_continued"
 
 
 class ReplanRequested(BaseEvent):
@@ -298,12 +306,18 @@ class RunEnded(BaseEvent):
     verification: str = ""
 
 
+class RunContinued(BaseEvent):
+    """The user takes a stopped run up again."""
+
+    type: Literal["run_continued"] = "run_continued"
+
+
 Event = Annotated[
     RunStarted | Noted | ThreadOpened | MessageAdded | Told | RequestMade | ThreadCompacted
     | QuestionsAsked | Answered
-    | PlanProposed | PlanEdited | FeedbackGiven | GateQuestioned | GateAnswered | Approved
+    | PlanProposed | PlanEdited | FeedbackGiven | GateQuestioned | GateAnswered | Approved | PlanContinued
     | ReplanRequested | ReplanStarted | Paused | Chose | DestructiveAttempt | ActionStarted | ActionFinished
     | RemedyChosen | ActionsUndone | ChangeAccepted | StepFinished | StepUnproved | StepRerun
-    | KernelRebuilding | KernelRebuilt | CellChanged | CellsSaved | NotebookMoved | RunEnded,
+    | KernelRebuilding | KernelRebuilt | CellChanged | CellsSaved | NotebookMoved | RunEnded | RunContinued,
     Field(discriminator="type"),
 ]  # fmt: skip

@@ -96,6 +96,8 @@ class Plan(Data):
     risks: list[str] = []
     assumptions: list[str] = []
     steps: list[Step] = Field(min_length=1, max_length=MAX_STEPS)
+    continues: bool = False
+    """When its steps are done, the planner sees their results, and proposes the next plan or finishes."""
 
     def dependencies(self) -> dict[str, list[str]]:
         """What each step waits for. With no `depends_on`, that is the step before it."""

@@ -122,6 +122,8 @@ class HostedRun:
         self.run.refused_undo = None
         if command.action == "undo" and self.state.end and command.step_id in (None, *self.state.steps):
             await self._undo_dependents(command)
+        if command.action == "continue" and any(r.state.end is None for r in await self._runs_after(self.state.id)):
+            raise AgentError("busy", "A later request in this notebook is still open.", "Finish or stop it first.")
         await self._submit(command)
 
     async def _undo_dependents(self, command: Command) -> None:

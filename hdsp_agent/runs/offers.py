@@ -40,6 +40,8 @@ def _for_approval(state: RunState) -> list[Offer]:
         return Command(action=verb, plan_version=state.plan_version)
 
     approvals = [_offer(state, "Approve", command("approve"), "primary")]
+    if state.plan and state.plan.continues:
+        approvals.append(_offer(state, "Approve this and later plans", command("approve_all")))
     if len(list(state.open_steps())) > 1:
         approvals.append(_offer(state, "Step by step", command("approve_stepwise")))
     return [
@@ -83,7 +85,8 @@ def for_run(state: RunState, *, busy: bool) -> list[Offer]:
     if state.end is None or busy:
         return [stop]
     standing = undoable(state)
-    offers = [_offer(state, "Undo the run", Command(action="undo"))] if standing else []
+    offers = [_offer(state, "Continue", Command(action="continue"), "primary")] if state.can_continue else []
+    offers += [_offer(state, "Undo the run", Command(action="undo"))] if standing else []
     if any(action.start.kind == "cell" for action in standing):
         offers.append(_offer(state, "Check that it reproduces", Command(action="reproduce")))
     return offers

@@ -171,12 +171,20 @@ def _(event: ev.GateAnswered, state: RunState) -> None:
 def _(event: ev.Approved, state: RunState) -> None:
     _move(state, "approve")
     state.approval = event
+    state.approves_later_plans |= event.later_plans
     state.done_at_approval = frozenset(step.id for step in state.done_steps)
     if first := state.current_step():
         state.permits.granted.add(state.step_permit(first.id))
     if event.by_person and state.proposal:
         flagged = state.proposal.review.hazards.values()
         state.permits.granted.update(hazard.permit for hazards in flagged for hazard in hazards)
+
+
+@apply_event.register
+def _(event: ev.PlanContinued, state: RunState) -> None:
+    _move(state, "replan")
+    state.continuations += 1
+    state.replan_reason, state.approval, state.budget.planning_requests = "", None, 0
 
 
 @apply_event.register
@@ -331,5 +339,21 @@ def _(event: ev.NotebookMoved, state: RunState) -> None:
 def _(event: ev.RunEnded, state: RunState) -> None:
     if event.status == "completed" and any(state.steps[s.id].status == "failed" for s in state.shown_steps()):
         raise ValueError("a run cannot complete with a failed step")
+    was_working = state.current in WORKING or bool(state.pause and state.pause.reason == "interrupted")
     _move(state, "end")
-    state.end = event
+    state.end, state.was_stopped = event, event.status == "cancelled" and was_working
+
+
+@apply_event.register
+def _(event: ev.RunContinued, state: RunState) -> None:
+    _move(state, "go_on")
+    state.end, state.was_stopped = None, False
+    state.entries += state.outcomes
+    state.outcomes = []
+    for step in state.steps.values():
+        step.undone = False
+        last = step.actions[-1] if step.actions and not step.finish else None
+        if last and last.was_interrupted and last.start.call_id is None:
+            step.restart()
+    if state.failure and state.failure.was_interrupted:
+        state.failure = None

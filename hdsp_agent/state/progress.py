@@ -36,6 +36,10 @@ class ActionRecord:
         return self.end is not None and self.end.status != "ok"
 
     @property
+    def was_interrupted(self) -> bool:
+        return self.end is not None and self.end.status == "interrupted"
+
+    @property
     def fault(self) -> str:
         """Is the same for the same error, whatever the code."""
         return one_line(self.end.error, 200) if self.end else ""

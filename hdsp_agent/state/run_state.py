@@ -66,6 +66,9 @@ class RunState:
     users_code: set[str] = field(default_factory=set)
     """The sources of the steps that the user wrote or edited. No model replaces them unasked."""
     approval: Approved | None = None
+    approves_later_plans: bool = False
+    continuations: int = 0
+    """How often a finished plan was followed by more planning."""
     replans: int = 0
     replan_reason: str = ""
     replan_wanted: str = ""
@@ -85,6 +88,8 @@ class RunState:
     prompt_source: str = ""
     """The text of the `%agent` cell, as the run last left it."""
     end: RunEnded | None = None
+    was_stopped: bool = False
+    """It was cancelled while it worked, and not at a question or an approval."""
 
     @property
     def id(self) -> str:
@@ -101,6 +106,19 @@ class RunState:
     @property
     def done_steps(self) -> list[Step]:
         return [step for step in self.order if self.steps[step.id].is_done]
+
+    @property
+    def planning_thread(self) -> str:
+        return f"plan:{self.replans + self.continuations}"
+
+    @property
+    def is_between_plans(self) -> bool:
+        """All planned steps are over, and nothing more is proposed yet."""
+        return self.continuations > 0 and not self.replan_reason and not any(self.open_steps())
+
+    @property
+    def can_continue(self) -> bool:
+        return self.was_stopped and not any(step.finish and step.undone for step in self.steps.values())
 
     def open_steps(self) -> Iterator[Step]:
         return (step for step in self.order if self.steps[step.id].finish is None)

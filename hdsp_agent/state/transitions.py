@@ -32,7 +32,7 @@ TABLE: dict[State, dict[Trigger, State | None]] = {
     },
     "executing": {"ask": "clarifying", "replan": "proposing", "pause": "paused", "end": "reviewing"},
     "paused": {"go_on": None, "revise": "proposing", "replan": "proposing", "end": "reviewing"},
-    "reviewing": {},
+    "reviewing": {"go_on": None},
 }
 
 

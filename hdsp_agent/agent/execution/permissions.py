@@ -124,8 +124,9 @@ def _keep_users_code(state: RunState, step: Step, action: Action) -> None:
             f"The model wants to run this in place of the code that you wrote for step {step.id}.",
             *(f"Yours failed: {a.fault}" for a in state.steps[step.id].failures[::-1] if not a.start.call_id),
         ]
-        # With `--yes` the plan would be approved again before anyone could edit it.
-        _require_granted(state, reasons[:2], action.preview, may_edit=not state.start.approve)
+        # With plans approved in advance, this one would run again before anyone could edit it.
+        may_edit = not (state.start.approve or state.approves_later_plans)
+        _require_granted(state, reasons[:2], action.preview, may_edit=may_edit)
 
 
 def _unplanned_cell(state: RunState, step: Step, action: Action) -> list[str]:

@@ -52,7 +52,7 @@ def _history(state: RunState, steps: list[Step], budget: int, *, with_code: bool
 async def for_planning(run: Run) -> str:
     state = run.state
     brief = _lines(await asyncio.to_thread(roles.offer, run.context), await request_context(run))
-    if not state.replans or state.plan is None:
+    if not (state.replans or state.continuations) or state.plan is None:
         return brief
     tried = [step for step in state.order if state.steps[step.id].actions]
     return _lines(
@@ -60,7 +60,7 @@ async def for_planning(run: Run) -> str:
         _said(state),
         f"The plan so far: {_plan_json(run, state.plan)}",
         run.context.redactor.as_data(_history(state, tried, 5000, with_code=True)),
-        f"Replan, because: {state.replan_reason}",
+        state.replan_reason and f"Replan, because: {state.replan_reason}",
         "Finished steps are kept and never rerun. Send only the steps that remain, and reuse no finished id.",
     )
 

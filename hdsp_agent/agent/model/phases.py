@@ -12,13 +12,12 @@ from hdsp_agent.agent.run import Run
 from hdsp_agent.llm.model import Tier
 from hdsp_agent.protocol.plan import Step
 from hdsp_agent.state.run_state import RunState
-from hdsp_agent.tools.cells import READ_NOTEBOOK
 from hdsp_agent.tools.control import ASK_USER, CREATE_PLAN, PROPOSE_EDIT, SIGNAL_COMPLETION
 from hdsp_agent.tools.guides import READ_GUIDE
 from hdsp_agent.tools.registry import WRITE_TOOLS, ToolRegistry
 from hdsp_agent.tools.tool import Tool, ToolKind
 
-Kind = Literal["auto", "plan", "deep", "revise_cell", "ask", "question", "fast", "step", "summary"]
+Kind = Literal["auto", "plan", "deep", "continue", "revise_cell", "ask", "question", "fast", "step", "summary"]
 
 TIERS: tuple[Tier, ...] = ("light", "executor", "planner")
 REPAIRS_PER_TIER = 2
@@ -63,6 +62,14 @@ DEEP = replace(PLAN, kind="deep", prompts=("deep", "planning"), planning_limit_f
 REVISE_CELL = replace(
     PLAN, kind="revise_cell", prompts=("revise_cell",), tools=("read", PROPOSE_EDIT, ASK_USER, CREATE_PLAN)
 )
+CONTINUE = replace(
+    PLAN,
+    kind="continue",
+    prompts=("continue", "planning"),
+    tools=(*PLAN.tools, SIGNAL_COMPLETION),
+    accepts_text=True,
+    status="Reading the results",
+)
 ASK = Phase("ask", ("ask",), ("read",), "executor", request_context, accepts_text=True, thread="ask")
 QUESTION = replace(ASK, kind="question", initial_message=initial_message.for_question)
 _ACTING: tuple[ToolKind | Tool, ...] = ("read", "write", ASK_USER, SIGNAL_COMPLETION)
@@ -79,7 +86,7 @@ STEP = replace(FAST, kind="step", prompts=("step",), tools=_ACTING, status="Work
 SUMMARY = Phase(
     "summary",
     ("summary",),
-    (READ_NOTEBOOK, SIGNAL_COMPLETION),
+    ("read", CREATE_PLAN, SIGNAL_COMPLETION),
     "light",
     initial_message.for_summary,
     SIGNAL_COMPLETION,
@@ -94,6 +101,8 @@ def before_approval(state: RunState) -> Phase:
     intent = request.focus.intent if request.focus else None
     if state.gate_question:
         return replace(QUESTION, thread=f"question:{state.wait_id}")
+    if state.continuations and not state.replan_reason:
+        return replace(CONTINUE, thread=state.planning_thread, accepts_text=state.is_between_plans)
     if state.replans:
         phase = PLAN
     elif request.mode == "ask" or intent == "explain":
@@ -103,7 +112,7 @@ def before_approval(state: RunState) -> Phase:
     else:
         phase = DEEP if request.deep else AUTO if request.mode == "auto" else PLAN
     # Feedback on a plan must be answered with a plan.
-    return replace(phase, thread=f"plan:{state.replans}", accepts_text=phase.accepts_text and not state.plan)
+    return replace(phase, thread=state.planning_thread, accepts_text=phase.accepts_text and not state.plan)
 
 
 def _tier(first: Tier, failed_repairs: int) -> Tier:

@@ -27,8 +27,8 @@ async def complete(run: Run, phase: Phase, signal: SignalCompletion) -> Outcome:
     state = run.state
     if phase.kind == "question":
         return Outcome("Shown.", then=(GateAnswered(text=signal.summary),))
-    if phase.plans and (not phase.accepts_text or projects.is_project(state)):
-        return Outcome.error("Nothing has run, and this must end in a plan. Call create_plan.")
+    if phase.plans and (not phase.accepts_text or (projects.is_project(state) and not state.actions)):
+        return Outcome.error("This must end in a plan. Call create_plan.")
     if phase.kind == "step" and phase.step:
         remark = clip(signal.summary, roles.MAX_RESULT)
         if phase.role:
@@ -37,7 +37,7 @@ async def complete(run: Run, phase: Phase, signal: SignalCompletion) -> Outcome:
     if not signal.succeeded:
         summary = "\n\n".join([*failures(state), signal.summary])
         return Outcome("Shown.", then=(RunEnded(status="failed", summary=summary),))
-    if phase.kind == "fast" and (gaps := await projects.missing_parts(run)):
+    if phase.kind in ("fast", "continue") and (gaps := await projects.missing_parts(run)):
         return Outcome.error(f"The project is not done:\n{run.context.redactor.as_data(gaps)}")
     try:
         await run.save_notebook()

@@ -38,7 +38,7 @@ def stopped(state: RunState) -> ev.RunEnded:
     failed = failures(state)
     if failed and state.pause and state.pause.reason != "interrupted":
         return ev.RunEnded(status="failed", summary="\n\n".join(failed))
-    if any(action.end and action.end.status == "interrupted" for action in state.applied_actions()):
+    if any(action.was_interrupted for action in state.applied_actions()):
         return ev.RunEnded(
             status="cancelled", summary="Stopped while a step was running: it may have partly run."
         )
@@ -52,6 +52,10 @@ def decide(state: RunState, command: Command) -> list[ev.Event]:
         return [_answer(state, command)]
     if command.action == "choose":
         return _choose(state, command)
+    if command.action == "continue":
+        if not state.can_continue:
+            raise _stale("Only a run that was stopped at work, and not undone since, can continue.")
+        return [ev.RunContinued()]
     if command.action == "replan":
         require_state(state, "executing")
         if state.plan is None:
@@ -81,7 +85,10 @@ def _at_the_gate(state: RunState, command: Command) -> ev.Event:
             "blocked", f"This plan cannot run. {broken[0].message}", "Edit it, or give feedback."
         )
     return ev.Approved(
-        plan_version=state.plan_version, by_person=True, stepwise=command.action == "approve_stepwise"
+        plan_version=state.plan_version,
+        by_person=True,
+        stepwise=command.action == "approve_stepwise",
+        later_plans=command.action == "approve_all",
     )
 
 

@@ -1,6 +1,7 @@
 """Reviews a plan, from a model or from the user, and proposes it for approval."""
 
 import asyncio
+from itertools import count
 
 from hdsp_agent.agent.execution.hazards import user_files, users_cells
 from hdsp_agent.agent.execution.prechecks import facts_of, stamp_files
@@ -14,10 +15,11 @@ from hdsp_agent.llm.model import ModelError
 from hdsp_agent.plans import needed_modules, plan_changes, plan_from_markdown, review_plan
 from hdsp_agent.plans.edits import outdated_checks, replaced_code
 from hdsp_agent.protocol.base import AgentError
-from hdsp_agent.protocol.events import PlanProposed
+from hdsp_agent.protocol.events import PlanContinued, PlanProposed
 from hdsp_agent.protocol.plan import Plan, Step
 from hdsp_agent.protocol.review import Estimate, Finding
 from hdsp_agent.state.progress import Thread
+from hdsp_agent.state.result import failures
 from hdsp_agent.state.run_state import RunState
 from hdsp_agent.tools.action import refuse_mask
 from hdsp_agent.tools.cells import EditCell, edit_cell
@@ -40,6 +42,25 @@ def with_finished_steps(state: RunState, plan: Plan) -> Plan:
                 "step_finished", f"Step {step.id} is finished, so it cannot change.", "Use a new id."
             )
     return plan.model_copy(update={"steps": [*done.values(), *(s for s in plan.steps if s.id not in done)]})
+
+
+def _as_continuation(state: RunState, plan: Plan) -> Plan:
+    """Models number each plan's steps from 1, so a new step whose id is taken gets another."""
+    if failures(state):
+        raise AgentError("step_failed", "A step has failed, so no more can be planned. Sum up what happened.")
+    assert state.plan is not None
+    done = {step.id: step for step in state.done_steps}
+    steps = [s for s in plan.steps if not (s.id in done and _is_the_same(state, done[s.id], s))]
+    if not steps:
+        raise AgentError("step_finished", "All these steps have run already.", "Send new ones, or finish.")
+    taken, names = {*state.steps, *(step.id for step in steps)}, {}
+    for step in (step for step in steps if step.id in done):
+        names[step.id] = next(name for n in count(2) if (name := f"{step.id[:90]}-{n}") not in taken)
+    for step in steps:
+        step.id = names.get(step.id, step.id)
+        step.depends_on = step.depends_on and [names.get(name, name) for name in step.depends_on]
+    assumptions = list(dict.fromkeys([*state.plan.assumptions, *plan.assumptions]))
+    return plan.model_copy(update={"steps": steps, "assumptions": assumptions})
 
 
 def without_removed_dependencies(old: Plan, new: Plan) -> Plan:
@@ -125,14 +146,18 @@ async def propose(run: Run, phase: Phase, thread: Thread, plan: Plan) -> Outcome
     if phase.kind == "deep" and "critique" not in thread.marks and not thread.opened.textual:
         run.note("activity", "Drafted a plan, and is criticising it")
         return Outcome(prompt("critique"), mark="critique")
-    proposal = await _review(run, with_finished_steps(run.state, plan))
+    state = run.state
+    if phase.kind in ("continue", "summary"):
+        plan = _as_continuation(state, plan)
+    proposal = await _review(run, with_finished_steps(state, plan))
     certain = [finding for finding in proposal.review.findings if finding.severity != "warning"]
     if certain and "mend" not in thread.marks:
         run.note("activity", "Found faults in the plan, and is mending them")
         faults = [f"- {f'Step {f.step_id}: ' if f.step_id else ''}{f.message}" for f in certain[:12]]
         text = "\n".join(["This would fail:", *faults, "Send it again, whole and mended."])
         return Outcome(text, is_error=True, mark="mend", ends_turn=True)
-    return Outcome("Shown to the user. Nothing has run.", then=(proposal,))
+    events = (PlanContinued(), proposal) if phase.kind == "summary" else (proposal,)
+    return Outcome("Shown to the user. Nothing of it has run.", then=events)
 
 
 async def plan_for_edits(run: Run, thread: Thread) -> Plan:

@@ -93,6 +93,8 @@ class Runner:
                 await self.wait_idle()  # it is only saving
             if command.action in ("undo", "reject", "accept", "reproduce"):
                 return await self._review(command)
+            if self.run.is_reviewing:
+                raise AgentError("busy", "The run is still busy.", "Wait for it, or press Stop.")
             self.run.emit(*decisions.decide(state, command))
             self.start()
             return await self.run.log.flush()
@@ -178,7 +180,8 @@ class Runner:
                 self._handle(errors.exceptions[0])
 
     def _approves_itself(self) -> bool:
-        return self.approves_plans and not decisions.needs_a_person(self.run.state)
+        state = self.run.state
+        return (self.approves_plans or state.approves_later_plans) and not decisions.needs_a_person(state)
 
     async def _advance(self) -> None:
         run = self.run

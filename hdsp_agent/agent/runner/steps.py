@@ -19,6 +19,7 @@ from hdsp_agent.protocol.commands import Choice
 from hdsp_agent.protocol.events import (
     KernelRebuilding,
     KernelRebuilt,
+    PlanContinued,
     ReplanStarted,
     RunEnded,
     StepFinished,
@@ -34,7 +35,7 @@ from hdsp_agent.tools.cells import CellAction
 from hdsp_agent.tools.commands import CommandAction
 
 MAX_AT_ONCE = 4
-MAX_SUMMARY_MESSAGES = 8
+MAX_SUMMARY_MESSAGES = 24
 
 
 async def execute(run: Run) -> None:
@@ -183,6 +184,8 @@ async def _summarize(run: Run) -> None:
     await run.save_notebook()
     state, phase = run.state, phases.for_summary(run.state)
     thread = thread_of(run, phase)
+    if state.plan and state.plan.continues and not (state.start.replay or failures(state)):
+        return run.emit(PlanContinued())
     if thread is None and not failures(state) and (gaps := await projects.missing_parts(run)):
         if state.replans >= recovery.MAX_REPLANS:
             return run.emit(RunEnded(status="failed", summary=f"The project is not done.\n{gaps}"))

@@ -19,6 +19,7 @@ _AUDITED: dict[type, set[str]] = {
     ev.ActionFinished: {"action", "status"},
     ev.ActionsUndone: {"actions", "by_person"},
     ev.RunEnded: {"status"},
+    ev.RunContinued: set(),
 }
 _PROPERTIES = {
     "event": ("string", "`run_started`, `command`, or the type of an event in the run's log."),

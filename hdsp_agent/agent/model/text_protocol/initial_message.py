@@ -92,7 +92,7 @@ async def _new_start(run: Run, phase: Phase) -> ThreadStart:
 
 async def thread_start(run: Run, phase: Phase) -> ThreadStart:
     state = run.state
-    planning = state.threads.get(f"plan:{state.replans}:text")
+    planning = state.threads.get(f"{state.planning_thread}:text")
     if phase.step and planning and planning.opened.prefill:
         # The same start as before lets the embedded model reuse its cache.
         start = ThreadStart(planning.opened.system, planning.messages[0].text, planning.opened.prefill)
@@ -114,4 +114,4 @@ def _phase_suffix(run: Run, phase: Phase) -> str:
             if is_whole_task
             else f"{note}\n\nWrite the code for this step only: {phase.step.description}"
         )
-    return f"\n\nTry another way, because: {state.replan_reason}" if state.replans else ""
+    return f"\n\nTry another way, because: {state.replan_reason}" if state.replan_reason else ""

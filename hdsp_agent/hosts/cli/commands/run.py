@@ -36,6 +36,8 @@ def flags_of(arguments: Namespace) -> dict[str, Any]:
 
 def _resume_hint(state: RunState) -> str:
     resume = f"hdsp-agent resume {state.id}"
+    if state.end:
+        return f"To go on with the same plan: {resume}"
     if state.pause:
         return f"To go on: {resume} --choose CHOICE, where CHOICE is one of {', '.join(state.pause.choices)}"
     if state.current == "clarifying":
@@ -97,7 +99,9 @@ def _require_saved(hosted: HostedRun) -> None:
 async def _resume(hosted: HostedRun, arguments: Namespace, resumer: Resumer) -> None:
     state = hosted.state
     hosted.flags, hosted.runner.approves_plans = flags_of(arguments), arguments.yes or state.start.approve
-    if state.end:
+    if state.can_continue:
+        await hosted.submit(Command(action="continue"))
+    elif state.end:
         # Its last cells may still have to reach the notebook. If they cannot, it can still be looked at.
         with contextlib.suppress(AgentError):
             await hosted.resume()
@@ -120,7 +124,7 @@ def _report(hosted: HostedRun, terminal: Terminal, *, as_json: bool) -> None:
     terminal.say(
         " · ".join(filter(None, [f"Run {state.id}: {result.status}", state.notebook, view.meter])), "dim"
     )
-    if state.end is None:
+    if state.end is None or state.can_continue:
         terminal.say(_resume_hint(state))
 
 
