@@ -85,7 +85,7 @@ class RemoteWorkspace(Workspace):
         shown = [name for name in names if name.isprintable() and (self.allow_hidden or name[0] != ".")]
         return clip("\n".join(shown), PAGE_CHARACTERS) or "[The folder is empty.]"
 
-    def search(self, pattern: str, path: str | Path = ".", *, show_text: bool = True) -> str:
+    def search(self, pattern: str, path: str | Path = ".", *, show_text: bool = True, around: int = 0) -> str:
         raise AgentError(
             "remote_kernel", "A remote kernel's files cannot be searched.", "List and read them."
         )

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -23,18 +24,24 @@ _LONGEST_PATTERN = 1000
 _MOST_REPEATS = 100_000
 
 
-def search_files(pattern: str, files: Iterable[tuple[str, Path]], *, show_text: bool) -> str:
-    """`files` gives each file's name as it is to be shown, and its location."""
+def search_files(pattern: str, files: Iterable[tuple[str, Path]], *, show_text: bool, around: int = 0) -> str:
+    """`files` gives each file's name as it is to be shown, and its location.
+
+    As in grep, the `around` lines on each side of a match have `-` in place of `:`.
+    """
     compiled = _compile(pattern)
     deadline = time.monotonic() + _SECONDS_IN_ALL
     rows: list[str] = []
     room = PAGE_CHARACTERS
     for name, path in files:
-        for found, (place, excerpt) in enumerate(_matches(compiled, path, deadline)):
-            if found == _MOST_PER_FILE:
+        found = 0
+        for place, excerpt, is_match in _matches(compiled, path, deadline, around if show_text else 0):
+            found += is_match
+            if found > _MOST_PER_FILE:
                 rows.append(f"[{name} has more matches.]")
                 break
-            rows.append(f"{name}:{place}: {excerpt}" if show_text else f"{name}:{place}")
+            mark = ":" if is_match else "-"
+            rows.append(f"{name}{mark}{place}{mark} {excerpt}" if show_text else f"{name}:{place}")
             room -= len(rows[-1]) + 1
             if room < 0:
                 return "\n".join([*rows[:-1], "[There are more matches. Narrow the pattern or the path.]"])
@@ -68,11 +75,23 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
         raise AgentError("bad_pattern", f"The pattern is not valid: {error}.", advice) from None
 
 
-def _matches(pattern: "regex.Pattern[str]", path: Path, deadline: float) -> Iterator[tuple[str, str]]:
+def _matches(
+    pattern: "regex.Pattern[str]", path: Path, deadline: float, around: int
+) -> Iterator[tuple[str, str, bool]]:
+    before: deque[tuple[str, str, bool]] = deque(maxlen=around)
+    after = 0
     try:
         for place, line in _cell_lines(path) if path.suffix.lower() == ".ipynb" else _file_lines(path):
             if found := pattern.search(line, timeout=_SECONDS_FOR_A_LINE, concurrent=True):
-                yield str(place), _excerpt(line, found.start())
+                yield from before
+                yield str(place), _excerpt(line, found.start()), True
+                before.clear()
+                after = around
+            elif after:
+                yield str(place), _excerpt(line, 0), False
+                after -= 1
+            elif around:
+                before.append((str(place), _excerpt(line, 0), False))
             if time.monotonic() > deadline:
                 return
     except (TimeoutError, MemoryError):

@@ -98,13 +98,13 @@ class Workspace:
             rows.append(f"[{count(ignored, 'item')} left out by .gitignore.]")
         return "\n".join(rows) or "[The folder is empty.]"
 
-    def search(self, pattern: str, path: str | Path = ".", *, show_text: bool = True) -> str:
+    def search(self, pattern: str, path: str | Path = ".", *, show_text: bool = True, around: int = 0) -> str:
         """Lines that match a regular expression, as `path:line: text`. Secrets and binaries are skipped."""
         start = self.resolve(path)
         with _explained("search", path):
             files = self._tree.files(start) if stat.S_ISDIR(start.stat().st_mode) else [self.cwd / path]
         named = ((_printable(self.relative(file)), file) for file in files if self._is_searchable(file))
-        return search_files(pattern, named, show_text=show_text)
+        return search_files(pattern, named, show_text=show_text, around=around)
 
     def read(self, path: str | Path, start_line: int = 1, *, allow_secret: bool = False) -> Page:
         target = self.resolve(path)

@@ -60,9 +60,15 @@ class ProbeClient:
         """The user's own variables, without modules."""
         return list(await self._call("data_names", []))
 
-    async def overview(self, prompt: str, *, share_values: bool, budget: int = 1500) -> str:
-        """The variables that matter, the last error and library versions, in `budget` characters."""
-        return str(await self._call("overview", "", prompt=prompt, share_values=share_values, budget=budget))
+    async def overview(
+        self, prompt: str, *, share_values: bool, budget: int = 1500, in_notebook: Sequence[str] = ()
+    ) -> str:
+        """The variables that matter, the last error and library versions, in `budget` characters.
+
+        Those that the prompt names come first, and then the data that the notebook's cells use.
+        """
+        arguments = {"share_values": share_values, "budget": budget, "in_notebook": list(in_notebook)}
+        return str(await self._call("overview", "", prompt=prompt, **arguments))
 
     async def inspect(self, target: str, *, share_values: bool) -> str:
         """Describe a variable or a path such as `d["k"][0].col`, which is parsed and never evaluated."""

@@ -57,6 +57,7 @@ def _line(cell: Cell) -> str:
     kind = "" if cell.cell_type == "code" else f" {one_line(cell.cell_type, 12)}"
     more = f" (+{count(len(lines) - 1, 'line')})" if len(lines) > 1 else ""
     outputs = ", ".join(dict.fromkeys(map(_kind, cell.outputs)))
+    kind += f" [{cell.execution_count}]" if cell.execution_count else ""
     return f"{cell.id}{kind}: {text}{more}" + (f" -> {one_line(outputs, 80)}" if outputs else "")
 
 

@@ -15,7 +15,11 @@ def plan_to_markdown(
 ) -> str:
     """The sections Dependencies, Estimate and Review are derived, and are ignored when the file loads."""
     sections = {
-        "Overview": [f"- Risk: {plan.risk}", f"- Steps: {len(plan.steps)}", *["- Continues: yes"] * plan.continues],
+        "Overview": [
+            f"- Risk: {plan.risk}",
+            f"- Steps: {len(plan.steps)}",
+            *["- Continues: yes"] * plan.continues,
+        ],
         "Decisions": [f"- {escape(text)}".rstrip() for text in plan.assumptions],
         "Steps": [line for step in plan.steps for line in _step(step, step.id in finished, language)][:-1],
         "Dependencies": [

@@ -6,10 +6,10 @@ import json
 import os
 from pathlib import Path
 
-from hdsp_agent.protocol.text import clip, one_line
+from hdsp_agent.protocol.text import clip
 from hdsp_agent.runs.folders import home, write_json
-from hdsp_agent.state.result import status_of
 from hdsp_agent.state.run_state import RunState
+from hdsp_agent.tools.history import describe_turn
 from hdsp_agent.tools.redactor import Redactor
 
 VERSION = 1
@@ -37,12 +37,12 @@ def runs_of(notebook: Path) -> list[str]:
     return _read(_file(notebook))[1]
 
 
-def runs_after(run_id: str) -> list[str]:
-    """The later runs of its conversation, oldest first."""
+def neighbours(run_id: str) -> tuple[list[str], list[str]]:
+    """The runs before it and after it in its conversation, oldest first."""
     for file in (home() / "conversations").glob("*.json"):
         if run_id in (runs := _read(file)[1]):
-            return runs[runs.index(run_id) + 1 :]
-    return []
+            return runs[: runs.index(run_id)], runs[runs.index(run_id) + 1 :]
+    return [], []
 
 
 def add(notebook: Path, run_id: str) -> None:
@@ -65,15 +65,5 @@ def move(old: Path, new: Path) -> None:
 
 
 def memory(states: list[RunState], redactor: Redactor) -> str:
-    lines = []
-    for state in states[-REMEMBERED_RUNS:]:
-        undone = bool(state.actions) and not state.applied_actions()
-        lines.append(f"User: {one_line(state.request.prompt, 300)}")
-        lines += [one_line(text, 200) for text in state.decisions[-3:]]
-        # A summary quotes outputs, and may date from when values were shared.
-        summary = clip(state.end.summary, 500) if state.end else ""
-        summary = summary if status_of(state) == "cancelled" else redactor.values(summary)
-        lines.append(
-            f"Agent ({status_of(state) or 'cut off'}{', undone' if undone else ''}): {summary}".strip()
-        )
-    return "\n".join(lines)
+    """The latest turns in brief, for a model too small for more."""
+    return "\n".join(clip(describe_turn(state, redactor), 600) for state in states[-REMEMBERED_RUNS:])

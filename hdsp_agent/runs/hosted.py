@@ -58,11 +58,11 @@ class Host(Protocol):
     def fresh_kernel(self, state: RunState) -> AbstractAsyncContextManager[Executor]: ...
 
 
-RunsAfter = Callable[[str], Awaitable[list["HostedRun"]]]
+RunLoader = Callable[[str], Awaitable["HostedRun"]]
 
 
 class HostedRun:
-    def __init__(self, state: RunState, log: RunLog, host: Host, runs_after: RunsAfter) -> None:
+    def __init__(self, state: RunState, log: RunLog, host: Host, get_run: RunLoader) -> None:
         self.run = Run(state, log)
         self.runner = Runner(self.run, self._save_and_release)
         self.notebook = host.notebook(self.run)
@@ -73,7 +73,7 @@ class HostedRun:
         self.save_error: AgentError | None = None
         """Why the last attempt to save the notebook failed."""
         self.flags: dict[str, Any] = {}
-        self._log, self._host, self._runs_after = log, host, runs_after
+        self._log, self._host, self._get_run = log, host, get_run
         self._preparing = asyncio.Lock()
         self._view: RunView | None = None
         self._summarised = state.seq
@@ -122,13 +122,25 @@ class HostedRun:
         self.run.refused_undo = None
         if command.action == "undo" and self.state.end and command.step_id in (None, *self.state.steps):
             await self._undo_dependents(command)
-        if command.action == "continue" and any(r.state.end is None for r in await self._runs_after(self.state.id)):
-            raise AgentError("busy", "A later request in this notebook is still open.", "Finish or stop it first.")
+        if command.action == "continue" and any(r.state.end is None for r in await self._later_runs()):
+            raise AgentError(
+                "busy", "A later request in this notebook is still open.", "Finish or stop it first."
+            )
         await self._submit(command)
+
+    async def _later_runs(self) -> list["HostedRun"]:
+        found = []
+        for run_id in (await asyncio.to_thread(conversations.neighbours, self.state.id))[1]:
+            with contextlib.suppress(AgentError):  # pruned or unreadable, so it cannot be undone either
+                found.append(await self._get_run(run_id))
+        return found
+
+    async def _state_of(self, run_id: str) -> RunState:
+        return (await self._get_run(run_id)).state
 
     async def _undo_dependents(self, command: Command) -> None:
         """Newest first, or refuse and name them."""
-        later = await self._runs_after(self.state.id)
+        later = await self._later_runs()
         for hosted in [self, *later]:
             await hosted.refresh()
         states = [hosted.state for hosted in later]
@@ -261,6 +273,8 @@ class HostedRun:
             command_env=env,
             files_read=earlier.files_read if earlier else {},
             cells_read=earlier.cells_read if earlier else {},
+            earlier_runs=conversations.neighbours(state.id)[0] if state.start.memory else [],
+            load_run=self._state_of,
             settings=settings,
             history=history,
             models=ModelPool(settings, headless=host.headless),

@@ -86,7 +86,7 @@ class RunManager:
         log = RunLog(start.run_id)
         log.append(start)
         await log.flush()
-        hosted = HostedRun(initial_state(start), log, self.host, self._runs_after)
+        hosted = HostedRun(initial_state(start), log, self.host, self.get)
         hosted.flags = dict(origin.flags)
         self._register(hosted)
         self._keep(hosted)
@@ -101,7 +101,7 @@ class RunManager:
             if (hosted := self.runs.get(run_id)) is None:
                 log = RunLog(run_id)
                 state = await asyncio.to_thread(archive.read_state, log)
-                hosted = HostedRun(state, log, self.host, self._runs_after)
+                hosted = HostedRun(state, log, self.host, self.get)
                 if hosted.state.end is None:
                     await hosted.recover()
                 self._register(hosted)
@@ -118,13 +118,6 @@ class RunManager:
             except AgentError as error:
                 if error.code != "not_found":  # merely pruned
                     self.unreadable[notebook] = error.problem
-        return found
-
-    async def _runs_after(self, run_id: str) -> list[HostedRun]:
-        found = []
-        for each in await asyncio.to_thread(conversations.runs_after, run_id):
-            with contextlib.suppress(AgentError):  # pruned or unreadable, so it cannot be undone either
-                found.append(await self.get(each))
         return found
 
     async def stop_all(self, notebook: Path) -> None:

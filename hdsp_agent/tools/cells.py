@@ -77,6 +77,7 @@ class CellAction(Action):
             done = await context.executor.run(self.code, show)
             shown.outputs, shown.execution_count = done.outputs, done.execution_count
         finally:
+            shown.outputs = [_without_our_frames(output) for output in shown.outputs]
             run.change_cell(shown)
             result.outputs, result.output = shown.outputs, output_text(shown.outputs)
             result.for_model = context.redactor.outputs(shown.outputs)
@@ -99,6 +100,11 @@ class CellAction(Action):
             outputs, count = old.outputs, old.execution_count
             run.change_cell(CellChange(op="outputs", cell_id=cell_id, outputs=outputs, execution_count=count))
         return {}
+
+
+def _without_our_frames(output: Output) -> Output:
+    """An interrupt can land anywhere, such as in the probe's hooks, so its traceback says nothing."""
+    return output | {"traceback": ["Stopped."]} if output.get("ename") == "KeyboardInterrupt" else output
 
 
 class ReadNotebook(BaseModel):

@@ -1,5 +1,6 @@
 """What tools and actions work with."""
 
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -9,6 +10,7 @@ from hdsp_agent.files.workspace import Workspace
 from hdsp_agent.kernel.executors.base import Executor
 from hdsp_agent.kernel.probe_client import ProbeClient
 from hdsp_agent.protocol.cells import Cell
+from hdsp_agent.state.run_state import RunState
 from hdsp_agent.tools.redactor import Redactor
 
 
@@ -40,6 +42,9 @@ class ToolContext:
     """The digest of each file as the model last saw it."""
     cells_read: dict[str, str]
     """The source of each cell as the model last saw it."""
+    earlier_runs: Sequence[str]
+    """The ids of the conversation's runs before this one, oldest first."""
+    load_run: Callable[[str], Awaitable[RunState]]
 
     @property
     def remote(self) -> RemoteWorkspace | None:

@@ -75,10 +75,12 @@ class Redactor:
         return profile.model_copy(update={"columns": columns, "notes": profile.notes_without_values})
 
     async def search(self, workspace: Workspace, pattern: str, path: str) -> str:
-        return await asyncio.to_thread(workspace.search, pattern, path, show_text=self._share_values)
+        return await asyncio.to_thread(
+            workspace.search, pattern, path, show_text=self._share_values, around=2
+        )
 
-    async def overview(self, probe: ProbeClient, about: str, budget: int = 1500) -> str:
-        return await probe.overview(about, share_values=self._share_values, budget=budget)
+    async def overview(self, probe: ProbeClient, about: str, budget: int, used: Sequence[str] = ()) -> str:
+        return await probe.overview(about, share_values=self._share_values, budget=budget, in_notebook=used)
 
     async def variable(self, probe: ProbeClient, target: str) -> str:
         return await probe.inspect(target, share_values=self._share_values)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from hdsp_agent.protocol.events import ActionKind
-from hdsp_agent.tools import cells, commands, files, guides, inspection
+from hdsp_agent.tools import cells, commands, files, guides, history, inspection
 from hdsp_agent.tools.action import Action
 from hdsp_agent.tools.context import ToolContext
 from hdsp_agent.tools.tool import Tool, ToolKind
@@ -13,6 +13,7 @@ from hdsp_agent.tools.tool import Tool, ToolKind
 TOOLS = (
     inspection.INSPECT,
     cells.READ_NOTEBOOK,
+    history.READ_TURN,
     files.LIST_DIRECTORY,
     files.READ_FILE,
     files.SEARCH_FILES,

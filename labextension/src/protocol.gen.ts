@@ -1,7 +1,7 @@
 // Generated from hdsp_agent/protocol by `npm run types`. Do not edit.
 
 /**
- * Schema digest: 897502ada8085cfd
+ * Schema digest: 407d4e794eeff113
  */
 export interface Protocol {
   from_tab: Hello | CellsRead | Saved;
@@ -195,7 +195,9 @@ export interface Command {
     | 'undo'
     | 'accept'
     | 'reject'
-    | 'reproduce';
+    | 'reproduce'
+    | 'approve_all'
+    | 'continue';
   plan_version: number | null;
   gate: number | null;
   text: string;
@@ -226,6 +228,7 @@ export interface Plan {
   risks: string[];
   assumptions: string[];
   steps: Step[];
+  continues: boolean;
 }
 export interface Step {
   id: string;

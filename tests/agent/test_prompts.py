@@ -14,7 +14,9 @@ from tests.support.model_server import fail, say
 PROMPT = "What is the total amount in orders.csv?"
 LOAD = "import pandas as pd\norders = pd.read_csv('orders.csv').astype({'region': object})"
 # Library versions, the device, sizes and execution counts differ between machines and runs.
-VARYING = re.compile(r"(?<=Installed: ).*|(?<=device: )\w+|(?<=ipynb \()\d+|(?<=Cell In\[)\d+")
+VARYING = re.compile(
+    r"(?<=Installed: ).*|(?<=device: )\w+|(?<=ipynb \()\d+|(?<=cell )[0-9a-f]{6}|(?<=Cell In\[)\d+"
+)
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,11 @@ import os
 import re
 from itertools import islice
 
+from hdsp_agent.agent.execution.hazards import users_cells
 from hdsp_agent.agent.model.kernel_notices import report_kernel_limits
+from hdsp_agent.agent.model.sizes import ContextSizes, fitted
 from hdsp_agent.agent.run import Run
+from hdsp_agent.analysis import read_code
 from hdsp_agent.data.tables import is_table
 from hdsp_agent.files.encoding import read_text
 from hdsp_agent.files.paths import folders_down_to
@@ -18,11 +21,11 @@ from hdsp_agent.protocol.text import clip
 from hdsp_agent.tools.cells import describe_cell, find_cell
 from hdsp_agent.tools.context import ToolContext
 from hdsp_agent.tools.guides import guide
+from hdsp_agent.tools.history import describe_turn
 from hdsp_agent.tools.inspection import describe_file
 
 MAX_NAMED_TABLES = 3
-PROFILE_BUDGET = 1800
-MAX_INSTRUCTIONS = 6000
+MAX_TURNS = 30
 _DEFAULT_REQUESTS = {"fix": "Fix this cell.", "explain": "Explain this cell.", "edit": "Improve this cell."}
 
 
@@ -49,30 +52,30 @@ def named_tables(text: str, context: ToolContext) -> list[str]:
     return found[:MAX_NAMED_TABLES]
 
 
-def _files(text: str, context: ToolContext) -> list[str]:
+def _files(text: str, context: ToolContext, sizes: ContextSizes) -> list[str]:
     parts = []
     for path in named_tables(text, context):
         try:
-            parts.append(f"File {path}: {describe_file(path, context, PROFILE_BUDGET)}")
+            parts.append(f"File {path}: {describe_file(path, context, sizes.table)}")
         except AgentError as error:
             parts.append(f"File {path}: {error.message}")
     with contextlib.suppress(AgentError):
-        return parts or [f"Folder:\n{clip(context.workspace.list_directory('.'), 400)}"]
+        return parts or [f"Folder:\n{clip(context.workspace.list_directory('.'), sizes.outline // 3)}"]
     return parts
 
 
-def _instructions(context: ToolContext) -> str:
+def _instructions(context: ToolContext, limit: int) -> str:
     """The workspace's AGENTS.md files, from the root down to the notebook's folder."""
     texts = []
     for folder in folders_down_to(context.workspace.cwd, context.workspace.root):
         with contextlib.suppress(AgentError, OSError):
             path = context.readable(str(folder / "AGENTS.md"))
-            texts.append(read_text(path, MAX_INSTRUCTIONS).strip())
+            texts.append(read_text(path, limit).strip())
     return f"Follow the user's AGENTS.md:\n{context.redactor.mask(chr(10).join(texts))}" if texts else ""
 
 
-async def user_instructions(run: Run) -> str:
-    return await asyncio.to_thread(_instructions, run.context)
+async def user_instructions(run: Run, limit: int) -> str:
+    return await asyncio.to_thread(_instructions, run.context, limit)
 
 
 def _environment(run: Run) -> str:
@@ -106,32 +109,53 @@ async def focused_cell(run: Run) -> Cell | None:
     return max(reversed(failed), key=lambda cell: cell.execution_count or 0)
 
 
-async def describe_environment(run: Run, about: str, *, with_notebook: bool = True) -> str:
+def _used_names(sources: list[str]) -> list[str]:
+    """A frame that one cell makes and no other reads is most likely scratch work."""
+    return sorted({name for source in sources for name in read_code(source).uses})
+
+
+async def describe_environment(
+    run: Run, sizes: ContextSizes, about: str, *, with_notebook: bool = True
+) -> str:
     """A bounded description of what `about` may concern."""
     context, prompt_cell = run.context, run.state.start.prompt_cell
     focus = await focused_cell(run) if with_notebook else None
     about += focus.source if focus else ""
-    parts = [await context.redactor.overview(context.probe, about)]
+    sources = [*await users_cells(run), *(step.source for step in run.state.order)]
+    used = await asyncio.to_thread(_used_names, sources) if context.probe.available else []
+    parts = [await context.redactor.overview(context.probe, about, sizes.variables, used)]
     if with_notebook:
-        cells = await run.context.notebook.cells()
+        cells = await context.notebook.cells()
         if any(cell.source.strip() and not (prompt_cell and cell.id == prompt_cell.id) for cell in cells):
-            parts.append(f"Notebook:\n{outline(cells, around=prompt_cell.id if prompt_cell else None)}")
+            newest = max(reversed(cells), key=lambda cell: cell.execution_count or 0)
+            parts.append(
+                f"Notebook:\n{outline(cells, budget=sizes.outline, around=(prompt_cell or newest).id)}"
+            )
         named = [cell for cell in cells if f"@{cell.id}" in about or f"@cell:{cell.id}" in about][:3]
         for cell in [focus] if focus else named:
-            parts.append(f"Cell {cell.id}:\n{clip(describe_cell(cell, context), 6000)}")
-    parts += await asyncio.to_thread(_files, about, context)
+            parts.append(f"Cell {cell.id}:\n{clip(describe_cell(cell, context), sizes.cell)}")
+    parts += await asyncio.to_thread(_files, about, context, sizes)
     return f"{_environment(run)}\n{context.redactor.as_data(chr(10).join(filter(None, parts)))}"
 
 
-async def request_context(run: Run) -> str:
+async def earlier_turns(run: Run, room: int) -> str:
+    context, turns = run.context, []
+    for number, run_id in list(enumerate(context.earlier_runs, 1))[-min(MAX_TURNS, room // 300) :]:
+        with contextlib.suppress(AgentError):  # pruned
+            turns.append(f"Turn {number}. {describe_turn(await context.load_run(run_id), context.redactor)}")
+    text = "\n".join(fitted(turns, room)) or run.state.start.memory
+    return text and f"Earlier in this notebook:\n{context.redactor.as_data(text)}"
+
+
+async def request_context(run: Run, sizes: ContextSizes) -> str:
     """The first message of a thread that handles the user's request."""
-    start = run.state.start
+    playbook = run.state.request.playbook
     await report_kernel_limits(run)
     parts = [
-        await user_instructions(run),
-        start.memory and f"Earlier in this notebook:\n{run.context.redactor.as_data(start.memory)}",
-        await describe_environment(run, request_text(run)),
-        start.request.playbook and guide(start.request.playbook),
+        await user_instructions(run, sizes.instructions),
+        await earlier_turns(run, sizes.earlier_turns),
+        await describe_environment(run, sizes, request_text(run)),
+        playbook and guide(playbook),
         f"Request: {request_text(run)}",
     ]
     return "\n".join(filter(None, parts))

@@ -8,14 +8,15 @@ from hdsp_agent.agent.model.context import (
     request_text,
     user_instructions,
 )
+from hdsp_agent.agent.model.sizes import ContextSizes, fitted
 from hdsp_agent.agent.playbooks import roles
 from hdsp_agent.agent.run import Run
 from hdsp_agent.protocol.plan import Plan, Step
-from hdsp_agent.protocol.text import clip, one_line
+from hdsp_agent.protocol.text import one_line
 from hdsp_agent.state.result import fenced
 from hdsp_agent.state.run_state import RunState
 
-SUMMARY_BUDGET = 8000
+MIN_PER_STEP = 400
 
 
 def _plan_json(run: Run, plan: Plan) -> str:
@@ -35,23 +36,35 @@ def _notes(state: RunState) -> str:
     return _lines(*(f"The user's note on step {step.id}: {step.note}" for step in state.order if step.note))
 
 
-def _history(state: RunState, steps: list[Step], budget: int, *, with_code: bool) -> str:
-    """What these steps did. Later ones matter more, so earlier ones are dropped first."""
-    share = max(budget // max(len(steps), 1), 400)
+def _history(state: RunState, steps: list[Step], room: int, *, with_code: bool) -> str:
+    """What these steps did. If there are too many, the earlier ones are left out."""
     parts = []
-    for step in steps[-(budget // share) :]:
+    for step in steps[-max(room // MIN_PER_STEP, 1) :]:
         progress = state.steps[step.id]
         action = progress.final or next(reversed(progress.actions), None)
-        parts.append(f"Step {step.id} ({progress.status}): {one_line(step.description, 200)}")
+        cell = (
+            f", cell {action.start.cell_id}" if action and action.succeeded and action.start.cell_id else ""
+        )
+        parts.append(f"Step {step.id} ({progress.status}{cell}): {one_line(step.description, 200)}")
         if action and action.end:
-            parts += [clip(action.start.code, share) if with_code else "", clip(action.end.report, share)]
+            parts += [action.start.code if with_code else "", action.end.report]
         parts.append(progress.finish.remark if progress.finish else "")
-    return _lines(*parts)
+    return _lines(*fitted(parts, room))
 
 
-async def for_planning(run: Run) -> str:
+def _results(run: Run, steps: list[Step], room: int, *, with_code: bool = True) -> str:
+    text = _history(run.state, steps, room, with_code=with_code)
+    hint = "\nread_notebook shows a cell's whole output." if "left out ..." in text else ""
+    return text and run.context.redactor.as_data(text) + hint
+
+
+def _assumptions(state: RunState) -> str:
+    return _lines(*(f"Assumed: {text}" for text in state.plan.assumptions)) if state.plan else ""
+
+
+async def for_planning(run: Run, sizes: ContextSizes) -> str:
     state = run.state
-    brief = _lines(await asyncio.to_thread(roles.offer, run.context), await request_context(run))
+    brief = _lines(await asyncio.to_thread(roles.offer, run.context), await request_context(run, sizes))
     if not (state.replans or state.continuations) or state.plan is None:
         return brief
     tried = [step for step in state.order if state.steps[step.id].actions]
@@ -59,37 +72,38 @@ async def for_planning(run: Run) -> str:
         brief,
         _said(state),
         f"The plan so far: {_plan_json(run, state.plan)}",
-        run.context.redactor.as_data(_history(state, tried, 5000, with_code=True)),
+        _results(run, tried, sizes.earlier_steps),
         state.replan_reason and f"Replan, because: {state.replan_reason}",
         "Finished steps are kept and never rerun. Send only the steps that remain, and reuse no finished id.",
     )
 
 
-async def for_question(run: Run) -> str:
+async def for_question(run: Run, sizes: ContextSizes) -> str:
     state = run.state
     assert state.plan is not None
     return _lines(
-        await request_context(run),
+        await request_context(run, sizes),
         f"This plan awaits approval: {_plan_json(run, state.plan)}",
         f"Answer only this question about it: {state.gate_question}",
     )
 
 
-async def for_step(run: Run, step: Step) -> str:
+async def for_step(run: Run, sizes: ContextSizes, step: Step) -> str:
     state, progress = run.state, run.state.progress(step.id)
     as_data, mask = run.context.redactor.as_data, run.context.redactor.mask
     failure = progress.failures[-1].end if progress.failures else None
-    done = _history(state, state.done_steps, 2400, with_code=True)
+    done = _results(run, state.done_steps, sizes.earlier_steps)
     later = [one_line(mask(s.code or s.description), 120) for s in state.open_steps() if s.id != step.id][:8]
     own = mask(step.code or step.command or "")
     about = f"{step.description}\n{own or request_text(run)}"
     return _lines(
-        await user_instructions(run),
+        await user_instructions(run, sizes.instructions),
         f"Request: {request_text(run)}",
         _said(state),
         _notes(state),
-        await describe_environment(run, about, with_notebook=False),
-        f"Done so far:\n{as_data(done)}" if done else "",
+        _assumptions(state),
+        await describe_environment(run, sizes, about, with_notebook=False),
+        f"Done so far:\n{done}" if done else "",
         f"Later steps: {'; '.join(later)}" if later else "",
         f"Your step, {step.id}: {step.description}",
         f"Expected: {step.expected}" if step.expected else "",
@@ -100,14 +114,14 @@ async def for_step(run: Run, step: Step) -> str:
     )
 
 
-async def for_summary(run: Run) -> str:
+async def for_summary(run: Run, sizes: ContextSizes) -> str:
     state = run.state
     assert state.plan is not None
     return _lines(
-        await user_instructions(run),
+        await user_instructions(run, sizes.instructions),
         f"Request: {request_text(run)}",
         _said(state),
         _notes(state),
-        *(f"Assumed: {assumption}" for assumption in state.plan.assumptions),
-        run.context.redactor.as_data(_history(state, state.order, SUMMARY_BUDGET, with_code=False)),
+        _assumptions(state),
+        _results(run, state.order, sizes.earlier_steps, with_code=False),
     )

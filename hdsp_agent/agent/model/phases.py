@@ -7,6 +7,7 @@ from typing import Literal
 
 from hdsp_agent.agent.model import initial_message
 from hdsp_agent.agent.model.context import request_context
+from hdsp_agent.agent.model.sizes import ContextSizes
 from hdsp_agent.agent.playbooks.roles import Role
 from hdsp_agent.agent.run import Run
 from hdsp_agent.llm.model import Tier
@@ -17,7 +18,9 @@ from hdsp_agent.tools.guides import READ_GUIDE
 from hdsp_agent.tools.registry import WRITE_TOOLS, ToolRegistry
 from hdsp_agent.tools.tool import Tool, ToolKind
 
-Kind = Literal["auto", "plan", "deep", "continue", "revise_cell", "ask", "question", "fast", "step", "summary"]
+Kind = Literal[
+    "auto", "plan", "deep", "continue", "revise_cell", "ask", "question", "fast", "step", "summary"
+]
 
 TIERS: tuple[Tier, ...] = ("light", "executor", "planner")
 REPAIRS_PER_TIER = 2
@@ -29,7 +32,7 @@ class Phase:
     prompts: tuple[str, ...]
     tools: tuple[ToolKind | Tool, ...]
     tier: Tier
-    initial_message: Callable[[Run], Awaitable[str]]
+    initial_message: Callable[[Run, ContextSizes], Awaitable[str]]
     ends_with: Tool | None = None
     accepts_text: bool = False
     """A reply with no call is the answer, and ends the phase too."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from hdsp_agent.agent.model import compaction, limits, text_protocol
 from hdsp_agent.agent.model.phases import Phase
 from hdsp_agent.agent.model.prompts import prompt
+from hdsp_agent.agent.model.sizes import ContextSizes
 from hdsp_agent.agent.run import Live, Run
 from hdsp_agent.llm.cost import estimate_cost
 from hdsp_agent.llm.model import Model, ModelError, Progress, Reply, Request
@@ -33,7 +34,8 @@ async def _open(run: Run, phase: Phase, model: Model) -> Thread:
     if textual:
         system, text, prefill = await text_protocol.thread_start(run, phase)
     else:
-        system, text, prefill = prompt("base", *phase.prompts), await phase.initial_message(run), ""
+        text = await phase.initial_message(run, ContextSizes.for_window(model.context_window))
+        system, prefill = prompt("base", *phase.prompts), ""
     system += f"\n{phase.role.prompt}" if phase.role else ""
     step_id = phase.step.id if phase.kind == "step" and phase.step else None
     failure = run.state.steps[step_id].failures[-1:] if step_id else []

@@ -135,6 +135,8 @@ def _report(run: Run, phase: Phase, record: ActionRecord) -> Outcome:
         text += redactor.values(f"\nFor more, {way}.")
     if record.failed:
         return Outcome(text, is_error=True, fault=record.fault, ends_turn=True)
+    if loop_detection.is_repeat(run.state, record):
+        return Outcome(f"{text}\n{loop_detection.REPEATED}", fault=loop_detection.REPEATED)
     # An edit between two runs that fail in the same way is not progress.
     mark: Mark = "" if progress.is_failing else "progress"
     return Outcome(

@@ -33,6 +33,9 @@ def invoke(line: str, cell: str | None) -> None:
         _dispatch(get_ipython(), parse(line, cell))
     except AgentError as error:
         raise AgentStopped(f"HDSP Agent: {error}") from None
+    except KeyboardInterrupt as interrupt:
+        vars(interrupt)["_render_traceback_"] = lambda: ["HDSP Agent: Stopped."]
+        raise
 
 
 def _dispatch(shell: Any, arguments: Arguments) -> None:

@@ -6,29 +6,11 @@ import ast
 import types
 from typing import Any
 
+from .comparisons import RECORDER, Comparisons, show_value
 from .namespace import is_a, shell, variables
-from .showing import describe_safely, shorten, show
+from .showing import describe_safely, shorten
 
-RECORDER = "__compared__"
 NEVER_FALSE = (types.GeneratorType, types.CoroutineType, map, filter, zip)
-
-
-class _ComparisonRecorder(ast.NodeTransformer):
-    """Wraps each side of each comparison in a call that records its value."""
-
-    def __init__(self) -> None:
-        self.texts: list[str] = []
-
-    def visit_Compare(self, node: ast.Compare) -> ast.Compare:
-        node.left, *node.comparators = map(self._wrap, [node.left, *node.comparators])
-        return node
-
-    def _wrap(self, side: ast.expr) -> ast.expr:
-        if not any(isinstance(node, ast.Name) for node in ast.walk(side)):
-            return side
-        self.texts.append(ast.unparse(side))
-        index = ast.Constant(len(self.texts) - 1)
-        return ast.Call(ast.Name(RECORDER, ast.Load()), [index, side], [])
 
 
 def _verdict(result: Any) -> str:
@@ -51,27 +33,13 @@ def _failure(expression: str, share_values: bool) -> str:
     tree = ast.parse(expression.strip(), "<check>", "eval")
     if isinstance(tree.body, ast.Tuple):
         return "It gives a tuple, which is always true. Write one condition, with no message."
-    recording = _ComparisonRecorder()
-    code = compile(ast.fix_missing_locations(recording.visit(tree)), "<check>", "eval")
-    compared: dict[int, Any] = {}
-
-    def record(index: int, value: Any) -> Any:
-        compared[index] = value
-        return value
-
-    verdict = _verdict(eval(code, {**shell().user_ns, RECORDER: record}))
+    comparisons = Comparisons()
+    code = compile(ast.fix_missing_locations(comparisons.visit(tree)), "<check>", "eval")
+    verdict = _verdict(eval(code, {**shell().user_ns, RECORDER: comparisons}))
     if not verdict:
         return ""
-    sides = [
-        f"{recording.texts[index]} is {_shown(value, share_values)}" for index, value in compared.items()
-    ]
-    return f"{verdict} {'; '.join(sides[-4:])}".strip()
-
-
-def _shown(value: Any, share_values: bool) -> str:
-    return (
-        describe_safely(lambda: show(value, 200), value, 0.5) if share_values else f"a {type(value).__name__}"
-    )
+    sides = comparisons.describe(show_value if share_values else lambda value: f"a {type(value).__name__}")
+    return f"{verdict} {sides}".strip()
 
 
 def _check(expression: str, share_values: bool) -> dict[str, Any]:

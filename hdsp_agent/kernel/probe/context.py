@@ -10,6 +10,7 @@ import sys
 import time
 import types
 import uuid
+from collections.abc import Collection
 from typing import Any
 
 from .namespace import is_a, shell, variables
@@ -64,20 +65,27 @@ def _entry(name: str, value: Any, options: SummaryOptions) -> str:
     return shorten(f"{name}: {text}", options.budget)
 
 
-def overview(prompt: str, share_values: bool, budget: int) -> str:
+def overview(prompt: str, share_values: bool, budget: int, in_notebook: Collection[str] = ()) -> str:
     known = {name: value for name, value in variables().items() if name[:1] != "_" or mentions(prompt, name)}
     modules = {name: known.pop(name) for name in list(known) if type(known[name]) is types.ModuleType}
     footer = "\n".join(filter(None, [_last_error(share_values), _imports(modules), _versions()]))
     footer = shorten(footer, budget // 2 if known else budget)
-    lines = _entries(known, prompt, share_values, budget - len(footer) - 1)
+    lines = _entries(known, prompt, share_values, budget - len(footer) - 1, set(in_notebook))
     return shorten("\n".join([*lines, footer]), budget)
 
 
-def _entries(known: dict[str, Any], prompt: str, share_values: bool, room: int) -> list[str]:
-    def rank(name: str) -> tuple[bool, bool, bool]:
+def _entries(known: dict[str, Any], prompt: str, share_values: bool, room: int, used: set[str]) -> list[str]:
+    def rank(name: str) -> tuple[bool, ...]:
         value = known[name]
         is_data = is_a(value, "numpy", "ndarray") or is_a(value, "pandas", "Series")
-        return not mentions(prompt, name), not is_frame(value), not is_data
+        is_used_data = name in used and (is_data or is_frame(value))
+        return (
+            not mentions(prompt, name),
+            not is_used_data,
+            not is_frame(value),
+            not is_data,
+            name not in used,
+        )
 
     newest_first = list(known)[::-1]
     waiting = sorted(newest_first, key=rank)

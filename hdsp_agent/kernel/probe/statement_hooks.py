@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
+from .comparisons import values_in_asserts
 from .frame_stats import FrameStats, frame_stats
 from .lineage import KEEP_ROWS, Lineage, may_coerce, trace
 from .namespace import shell
@@ -58,6 +59,7 @@ class StatementHooks:
     def __init__(self, tree: ast.Module, lineages: dict[str, Lineage]) -> None:
         self.as_loaded: dict[str, FrameStats | None] = {}
         """Frames just after the statement that loads them, if the same cell goes on to work on them."""
+        self._tree = tree
         self._loads = [
             item.source for item in lineages.values() if item.source and item.loaded and item.operations
         ]
@@ -88,7 +90,8 @@ class StatementHooks:
         if watch:
             shell().run_code = run_statement
         try:
-            yield
+            with values_in_asserts(self._tree):
+                yield
         finally:
             if watch:
                 del shell().run_code

@@ -52,8 +52,8 @@ def test_ctrl_d_leaves_the_plan_waiting_and_ctrl_c_cancels_it(model, folder):
 
 
 def test_ctrl_c_stops_a_running_step_and_keeps_the_finished_ones(model, folder):
-    slow = "import time\nopen('started', 'w').close()\ntime.sleep(200)"
-    model.script(plan(step("a", "x = 1", "x == 1"), step("b", slow), step("c", "y = 2")))
+    slow = "import os, time\nx /= 2\nopen('started', 'w').close()\nos.path.exists('go') or time.sleep(200)"
+    model.script(plan(step("a", "x = 1", "x == 1"), step("b", slow), step("c", "y = x", "y == 0.5")), done())
     with at_a_terminal(*RUN, "--yes") as screen:
         screen.expect("✓ Do a")
         wait_for((folder / "started").exists)
@@ -62,3 +62,8 @@ def test_ctrl_c_stops_a_running_step_and_keeps_the_finished_ones(model, folder):
     assert (status, result["status"], result["steps"][0]["status"]) == (1, "cancelled", "verified")
     assert sources() == ["x = 1", slow]
     assert hdsp("runs", "--json").result == [result]
+    assert ("hdsp-agent resume" in screen.text, "Traceback" in screen.text) == (True, False)
+
+    (folder / "go").touch()
+    assert hdsp("resume", result["run_id"], "--yes", "--json").result["status"] == "completed"
+    assert (sources(), len(model.requests)) == (["x = 1", slow, "y = x"], 2)

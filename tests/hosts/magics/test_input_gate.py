@@ -59,7 +59,8 @@ def test_an_interrupt_at_the_gate_or_in_a_step_stops_the_run(console, model):
     )
     model.script(plan(step("a", "never = 1")), plan(step("a", interrupts_itself), step("b", "never = 1")))
 
-    assert console.run("%agent do it", None)["ename"] == "KeyboardInterrupt"
-    assert console.run("%agent do it", "y")["ename"] == "KeyboardInterrupt"
+    for answer in (None, "y"):
+        reply = console.run("%agent do it", answer)
+        assert (reply["ename"], reply["traceback"]) == ("KeyboardInterrupt", ["HDSP Agent: Stopped."])
     assert console.run("assert kept == 1 and 'never' not in dir()")["status"] == "ok"
     assert console.run("%agent --undo\nassert 'kept' not in dir()")["status"] == "ok"

@@ -82,7 +82,7 @@ async def _new_start(run: Run, phase: Phase) -> ThreadStart:
     else:
         name = "text_code"
     parts = [
-        clip(await user_instructions(run), 600),
+        clip(await user_instructions(run, 6000), 600),
         clip(run.state.start.memory, 400),
         await _describe_data(run, phase, tables, may_be_small_talk=name == "text_chat"),
         f"Question: {request_text(run)}" if name == "text_table" else request_text(run),
