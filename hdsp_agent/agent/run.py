@@ -1,8 +1,9 @@
 """A run in memory: its state, its log and its watchers."""
 
+import contextlib
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
@@ -138,6 +139,18 @@ class Run:
     def show_status(self, status: str) -> None:
         self.live = Live(status=status)
         self.show()
+
+    @contextlib.contextmanager
+    def showing(self, status: str, arguments: str) -> Iterator[None]:
+        """Show a call and its code while it runs, if it has a status."""
+        if status:
+            self.live = Live(status=status, arguments=self.mask_keys(arguments))
+            self.show()
+        try:
+            yield
+        finally:
+            if status:
+                self.show_status("")
 
     def mask_keys(self, text: str) -> str:
         return self.attached.redactor.mask_keys(text) if self.attached else text

@@ -10,6 +10,7 @@ from hdsp_agent.protocol.messages import Image
 from hdsp_agent.protocol.text import clip, count
 
 MAX_IMAGE_SIDE = 1024
+PREVIEW_SIDE, PREVIEW_COLOURS = 640, 128
 BITMAP_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 CHART_TYPES = ("image/", "application/vnd.plotly", "application/vnd.vega", "application/vnd.holoviews_exec")
 HTML_CHART = re.compile(r"Plotly\.newPlot|vegaEmbed|Bokeh\.embed|L\.map\(")
@@ -45,23 +46,35 @@ def describe_outputs(outputs: list[Output], *, share_values: bool, limit: int = 
     return "\n".join(filter(None, [_fit(others, limit - len(errors) - 1), errors]))
 
 
-def images_of(outputs: list[Output], limit: int = 2) -> list[Image]:
+def readable_outputs(outputs: list[Output], limit: int) -> str:
+    """For the user, who is shown the bitmaps beside it."""
+    rest = (o for o in outputs if not any(kind in o.get("data", {}) for kind in BITMAP_TYPES))
+    return describe_outputs(list(rest), share_values=True, limit=limit)
+
+
+def previews_of(outputs: list[Output]) -> list[Image]:
+    """The last bitmaps, small enough to be sent with every view. Blocks."""
+    return images_of(outputs, is_preview=True)
+
+
+def images_of(outputs: list[Output], limit: int = 2, *, is_preview: bool = False) -> list[Image]:
     """The last `limit` bitmaps, scaled down. Blocks."""
     images: list[Image] = []
     for output in reversed(outputs):
         data = output.get("data", {})
         kind = next((kind for kind in BITMAP_TYPES if kind in data), None)
-        if kind and len(images) < limit and (image := _scaled(_joined(data[kind]))):
+        if kind and len(images) < limit and (image := _scaled(_joined(data[kind]), is_preview)):
             images.insert(0, image)
     return images
 
 
-def _scaled(encoded: str) -> Image | None:
+def _scaled(encoded: str, is_preview: bool) -> Image | None:
     import PIL.Image
 
     try:
         with PIL.Image.open(io.BytesIO(base64.b64decode(encoded))) as original:
-            original.thumbnail((MAX_IMAGE_SIDE, MAX_IMAGE_SIDE))
+            side = PREVIEW_SIDE if is_preview else MAX_IMAGE_SIDE
+            original.thumbnail((side, side))
             picture = original.convert("RGBA")
     except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError):
         return None
@@ -69,7 +82,9 @@ def _scaled(encoded: str) -> Image | None:
     page = PIL.Image.new("RGB", picture.size, "white")
     page.paste(picture, mask=picture)
     buffer = io.BytesIO()
-    page.save(buffer, "PNG")
+    (page.quantize(PREVIEW_COLOURS, PIL.Image.Quantize.FASTOCTREE) if is_preview else page).save(
+        buffer, "PNG"
+    )
     return Image(media_type="image/png", base64=base64.b64encode(buffer.getvalue()).decode())
 
 

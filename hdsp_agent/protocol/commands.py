@@ -13,7 +13,7 @@ MAX_TEXT = 100_000
 
 Verb = Literal[
     "approve", "approve_stepwise", "edit", "feedback", "question", "answer", "choose", "replan", "stop",
-    "undo", "accept", "reject", "reproduce", "approve_all", "continue",
+    "undo", "accept", "reject", "reproduce", "approve_all", "continue", "keep_look",
 ]  # fmt: skip
 
 _REQUIRED: dict[Verb, tuple[str, ...]] = {
@@ -27,6 +27,7 @@ _REQUIRED: dict[Verb, tuple[str, ...]] = {
     "choose": ("gate", "choice"),
     "accept": ("change_id",),
     "reject": ("change_id",),
+    "keep_look": ("look_id",),
 }
 
 
@@ -81,6 +82,7 @@ class Command(Data):
     step_id: str | None = None
     """The step to undo. Without it, the whole run."""
     change_id: int | None = None
+    look_id: int | None = None
     with_dependents: bool = False
     """Also undo the later steps and runs that use its variables or files. Otherwise they refuse an undo."""
 

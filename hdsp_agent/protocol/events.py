@@ -8,6 +8,7 @@ from hdsp_agent.protocol.base import Data
 from hdsp_agent.protocol.cells import Cell, CellChange
 from hdsp_agent.protocol.commands import Choice, RunRequest
 from hdsp_agent.protocol.evidence import CheckResult, DataChange, FileChange
+from hdsp_agent.protocol.looks import Look
 from hdsp_agent.protocol.messages import Message, Usage
 from hdsp_agent.protocol.plan import Plan
 from hdsp_agent.protocol.review import PlanReview
@@ -102,6 +103,20 @@ class ThreadCompacted(BaseEvent):
     type: Literal["thread_compacted"] = "thread_compacted"
     thread: str
     messages: list[Message]
+
+
+class Looked(BaseEvent):
+    """Looks are numbered from 1, in the order of these events."""
+
+    type: Literal["looked"] = "looked"
+    thread: str
+    look: Look
+
+
+class LookKept(BaseEvent):
+    type: Literal["look_kept"] = "look_kept"
+    look: int
+    cell_id: str
 
 
 class QuestionsAsked(BaseEvent):
@@ -314,7 +329,7 @@ class RunContinued(BaseEvent):
 
 Event = Annotated[
     RunStarted | Noted | ThreadOpened | MessageAdded | Told | RequestMade | ThreadCompacted
-    | QuestionsAsked | Answered
+    | Looked | LookKept | QuestionsAsked | Answered
     | PlanProposed | PlanEdited | FeedbackGiven | GateQuestioned | GateAnswered | Approved | PlanContinued
     | ReplanRequested | ReplanStarted | Paused | Chose | DestructiveAttempt | ActionStarted | ActionFinished
     | RemedyChosen | ActionsUndone | ChangeAccepted | StepFinished | StepUnproved | StepRerun

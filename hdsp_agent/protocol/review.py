@@ -6,8 +6,9 @@ from hdsp_agent.protocol.base import Data
 from hdsp_agent.protocol.plan import Risk
 
 HazardKind = Literal[
-    "delete_data", "overwrite_data", "delete_cell", "sql", "git", "install", "send_data", "read_secret"
-]
+    "delete_data", "overwrite_data", "delete_cell", "sql", "git", "install", "send_data", "read_secret",
+    "compute_in_kernel",
+]  # fmt: skip
 
 
 class Hazard(Data):

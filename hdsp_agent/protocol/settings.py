@@ -21,6 +21,9 @@ class Settings(ModelSettings):
     share_data: Literal["samples", "schema"] = Field(
         default="samples", description="With `schema`, no value from your data reaches a model."
     )
+    read_paths: list[str] = Field(
+        default=[], description="Folders outside the workspace that `explore` may read."
+    )
     disabled_tools: list[str] = Field(default=[], description="Read or write tools that no model may call.")
     allow_actions: list[HazardKind] = Field(default=[], description="Kinds of risky action that never ask.")
     deny_actions: list[HazardKind] = Field(default=[], description="Kinds of risky action that never run.")

@@ -5,6 +5,7 @@ from typing import Literal
 from hdsp_agent.protocol.base import Data
 from hdsp_agent.protocol.commands import Choice
 from hdsp_agent.protocol.evidence import CheckResult, DataChange
+from hdsp_agent.protocol.looks import LookResult
 from hdsp_agent.protocol.messages import Usage
 from hdsp_agent.protocol.review import Hazard
 
@@ -68,5 +69,6 @@ class RunResult(Data):
     files_modified: list[str] = []
     files_deleted: list[str] = []
     commands_run: list[str] = []
+    looks: list[LookResult] = []
     repair_trace: list[Repair] = []
     usage: Usage = Usage()

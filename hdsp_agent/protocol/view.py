@@ -5,6 +5,7 @@ from typing import Literal
 from hdsp_agent.protocol.base import Data
 from hdsp_agent.protocol.commands import Command, Mode
 from hdsp_agent.protocol.evidence import DataChange
+from hdsp_agent.protocol.looks import Look
 from hdsp_agent.protocol.messages import Usage
 from hdsp_agent.protocol.plan import Plan, Risk
 from hdsp_agent.protocol.review import Finding, Hazard
@@ -25,8 +26,17 @@ class Offer(Data):
 class Entry(Data):
     """A line of the conversation. `agent` is Markdown from a model; the rest is plain text."""
 
-    kind: Literal["agent", "user", "activity", "notice", "warning"]
+    kind: Literal["agent", "user", "activity", "notice", "warning", "look"]
     text: str
+    look_id: int | None = None
+    """For a `look`. If the view's `looks` no longer hold it, only `text` is drawn."""
+
+
+class LookView(Look):
+    id: int
+    remark: str = ""
+    """How it went, where that is worth a word."""
+    offers: list[Offer] = []
 
 
 class CheckView(Data):
@@ -111,6 +121,7 @@ class RunView(Data):
     """What is happening, or how it ended, in a few words. Waits and downloads show here."""
     busy: bool
     entries: list[Entry] = []
+    looks: list[LookView] = []
     draft: Draft | None = None
     questions: list[QuestionView] = []
     plan: PlanView | None = None
@@ -131,7 +142,7 @@ class RunView(Data):
     offers: list[Offer] = []
 
     def offer(self, offer_id: str) -> Offer | None:
-        groups = [self.offers, *(question.offers for question in self.questions)]
+        groups = [self.offers, *(q.offers for q in self.questions), *(look.offers for look in self.looks)]
         for step in self.steps:
             groups += [step.offers, *(change.offers for change in step.changes)]
         return next((offer for group in groups for offer in group if offer.id == offer_id), None)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
@@ -21,6 +22,8 @@ from hdsp_agent.kernel.executors.absent import NoKernel
 from hdsp_agent.kernel.executors.base import Executor
 from hdsp_agent.kernel.executors.client import ClientExecutor
 from hdsp_agent.kernel.probe_client import ProbeClient
+from hdsp_agent.kernel.scratch.client import ScratchExecutor
+from hdsp_agent.kernel.scratch.copies import KernelCopies
 from hdsp_agent.llm.pool import ModelPool
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Command
@@ -117,6 +120,8 @@ class HostedRun:
     async def halt(self) -> None:
         self._blocking_probe.start_stop_timer()
         await self.runner.halt()
+        if self.run.attached:
+            await self.run.attached.copies.close()
 
     async def submit(self, command: Command) -> None:
         self.run.refused_undo = None
@@ -264,9 +269,18 @@ class HostedRun:
         earlier, env = self.run.attached, {"HDSP_AGENT_DEVICE": state.start.device}
         if settings.cloud == "bedrock":  # only then are these a provider's keys
             env |= dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), "")
+        new_copy = functools.partial(
+            ScratchExecutor,
+            executor,
+            ["." if state.start.remote else str(workspace.root), *settings.read_paths],
+            allow_hidden=host.allow_hidden,
+            version=state.change_count,
+        )
         return RunContext(
             executor=executor,
             probe=ProbeClient(executor),
+            copies=KernelCopies(executor, new_copy, earlier.copies if earlier else None),
+            headless=host.headless,
             notebook=self.notebook,
             workspace=workspace,
             redactor=Redactor.for_settings(settings),
@@ -309,6 +323,8 @@ class HostedRun:
         await self._save()
         if self.run.attached:
             await self.run.attached.models.close()
+            if self.state.end:
+                await self.run.attached.copies.close()
         try:
             await self._release()
         except AgentError as error:
@@ -316,6 +332,5 @@ class HostedRun:
 
 
 def _needs_kernel(command: Command) -> bool:
-    return (
-        command.action not in ("stop", "undo", "accept", "reject", "reproduce") and command.choice != "abort"
-    )
+    works_without = ("stop", "undo", "accept", "reject", "reproduce", "keep_look")
+    return command.action not in works_without and command.choice != "abort"

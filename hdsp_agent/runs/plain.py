@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from textwrap import indent
 
 from hdsp_agent.protocol.commands import Command
-from hdsp_agent.protocol.view import Offer, RunView, StepView
+from hdsp_agent.protocol.view import LookView, Offer, RunView, StepView
 
 MARKS = {
     "pending": "○",
@@ -22,6 +22,20 @@ _CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e
 def printable(text: str) -> str:
     """Control characters from a model or from data could redraw the screen, and so hide what will run."""
     return _CONTROL.sub("", text)
+
+
+def _folded(text: str, prefix: str, most: int | None) -> Iterator[str]:
+    lines = text.strip("\n").splitlines()
+    is_cut = most is not None and len(lines) > most + 1
+    yield from (prefix + line for line in (lines[:most] if is_cut else lines))
+    if most and is_cut:
+        yield f"{prefix}… {len(lines) - most:,} more lines"
+
+
+def look_text(look: LookView, most_lines: int | None = None) -> str:
+    lines = [" · ".join(filter(None, [f"Look {look.id}", look.remark]))]
+    lines += [*_folded(look.code, "    ", most_lines), *_folded(look.output, "    │ ", most_lines)]
+    return printable("\n".join([*lines, *("    │ [figure]" for _ in look.figures)]))
 
 
 def _planned_step(number: int, step: StepView) -> Iterator[str]:

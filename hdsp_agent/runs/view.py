@@ -13,6 +13,7 @@ from hdsp_agent.protocol.text import count, one_line
 from hdsp_agent.protocol.view import ChangeView, CheckView, PlanView, RunView, StepView
 from hdsp_agent.runs import offers
 from hdsp_agent.runs.drafts import draft_of
+from hdsp_agent.runs.looks import look_views
 from hdsp_agent.state.progress import ActionRecord, StepProgress
 from hdsp_agent.state.result import repairs, result_of, status_of
 from hdsp_agent.state.run_state import RunState
@@ -200,6 +201,7 @@ def view_of(run: Run) -> RunView:
         headline=_headline(run),
         busy=status is None or run.is_reviewing,
         entries=state.entries[-MAX_ENTRIES:],
+        looks=look_views(state),
         draft=draft_of(run.live),
         questions=offers.questions(state),
         plan=_plan(state),

@@ -100,6 +100,18 @@ def _(event: ev.ThreadCompacted, state: RunState) -> None:
 
 
 @apply_event.register
+def _(event: ev.Looked, state: RunState) -> None:
+    state.looks.append(event)
+    title = f"Look {len(state.looks)}: {event.look.title}"
+    state.entries.append(Entry(kind="look", text=title, look_id=len(state.looks)))
+
+
+@apply_event.register
+def _(event: ev.LookKept, state: RunState) -> None:
+    state.kept_looks[event.look] = event.cell_id
+
+
+@apply_event.register
 def _(event: ev.QuestionsAsked, state: RunState) -> None:
     _move(state, "ask")
     state.questions, state.answers = event.questions, {}

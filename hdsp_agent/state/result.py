@@ -6,6 +6,7 @@ from hdsp_agent.editing import unified_diff
 from hdsp_agent.plans import plan_to_markdown, step_label
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import RunEnded
+from hdsp_agent.protocol.looks import LookResult
 from hdsp_agent.protocol.status import PauseReason, Repair, RunResult, Status, StepResult
 from hdsp_agent.protocol.text import count
 from hdsp_agent.state.run_state import RunState
@@ -144,6 +145,7 @@ def result_of(state: RunState) -> RunResult:
         files_modified=[path for path, kind in changes.items() if kind == "modified"],
         files_deleted=[path for path, kind in changes.items() if kind == "deleted"],
         commands_run=commands,
+        looks=[LookResult(**dict(each.look)) for each in state.looks],
         repair_trace=[repair for step_id in state.steps for repair in repairs(state, step_id)],
         usage=state.budget.usage,
     )

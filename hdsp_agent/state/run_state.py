@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hdsp_agent.protocol.cells import CellChange
 from hdsp_agent.protocol.commands import RunRequest
-from hdsp_agent.protocol.events import Approved, PlanProposed, RunEnded, RunStarted
+from hdsp_agent.protocol.events import Approved, Looked, PlanProposed, RunEnded, RunStarted
 from hdsp_agent.protocol.messages import Usage
 from hdsp_agent.protocol.plan import Plan, Step
 from hdsp_agent.protocol.review import HazardKind
@@ -47,6 +47,9 @@ class RunState:
     entries: list[Entry] = field(default_factory=list)
     outcomes: list[Entry] = field(default_factory=list)
     threads: dict[str, Thread] = field(default_factory=dict)
+    looks: list[Looked] = field(default_factory=list)
+    kept_looks: dict[int, str] = field(default_factory=dict)
+    """The cell of each look that the user kept, by the look's number."""
     decisions: list[str] = field(default_factory=list)
     """What the user has said since the prompt."""
     pending_messages: list[str] = field(default_factory=list)
@@ -154,6 +157,10 @@ class RunState:
 
     def applied_actions(self) -> list[ActionRecord]:
         return [action for action in self.actions.values() if not action.undone]
+
+    def change_count(self) -> int:
+        """Grows whenever a file or a variable may have changed: by an action, an undo, or during a wait."""
+        return self.wait_id + sum(1 + action.undone for action in self.actions.values())
 
     def added_cells(self) -> set[str | None]:
         return {action.start.cell_id for action in self.actions.values() if not action.start.previous}

@@ -9,6 +9,7 @@ from hdsp_agent.files.remote_workspace import RemoteWorkspace
 from hdsp_agent.files.workspace import Workspace
 from hdsp_agent.kernel.executors.base import Executor
 from hdsp_agent.kernel.probe_client import ProbeClient
+from hdsp_agent.kernel.scratch.copies import KernelCopies
 from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.state.run_state import RunState
 from hdsp_agent.tools.redactor import Redactor
@@ -34,6 +35,9 @@ class Notebook(Protocol):
 class ToolContext:
     executor: Executor
     probe: ProbeClient
+    copies: KernelCopies
+    headless: bool
+    """Nobody can be asked."""
     notebook: Notebook
     workspace: Workspace
     redactor: Redactor

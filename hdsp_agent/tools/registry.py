@@ -4,13 +4,15 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from hdsp_agent.protocol.events import ActionKind
-from hdsp_agent.tools import cells, commands, files, guides, history, inspection
+from hdsp_agent.tools import cells, commands, explore, files, guides, history, inspection
 from hdsp_agent.tools.action import Action
 from hdsp_agent.tools.context import ToolContext
 from hdsp_agent.tools.tool import Tool, ToolKind
 
 # A phase or a role that has the kind "read" or "write" gets every tool of that kind that is listed here.
 TOOLS = (
+    explore.EXPLORE,
+    explore.EXPLORE_IN_KERNEL,
     inspection.INSPECT,
     cells.READ_NOTEBOOK,
     history.READ_TURN,
@@ -24,7 +26,7 @@ TOOLS = (
     commands.RUN_COMMAND,
 )
 WRITE_TOOLS = {tool.name: tool for tool in TOOLS if tool.kind == "write"}
-CAN_BE_DISABLED = [tool.name for tool in (*TOOLS, guides.READ_GUIDE)]
+CAN_BE_DISABLED = list(dict.fromkeys(tool.name for tool in (*TOOLS, guides.READ_GUIDE)))
 ACTIONS: dict[ActionKind, type[Action]] = {
     "cell": cells.CellAction,
     "cell_edit": cells.CellAction,

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from hdsp_agent.llm.model import ToolSpec
 from hdsp_agent.protocol.base import AgentError, explain
+from hdsp_agent.protocol.looks import Look
 from hdsp_agent.protocol.messages import Image
 from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.tools.action import Action
@@ -28,6 +29,8 @@ class Observation:
     activity: str
     """What the user is shown, such as "Read orders.csv"."""
     images: list[Image] = field(default_factory=list)
+    look: Look | None = None
+    """Logged and shown in place of `activity`."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Tool:
     hazard: Callable[[Any, ToolContext], Hazard | None] | None = None
     """For a read that may need permission. Blocks."""
     works_in: Callable[[ToolContext], bool] = lambda _: True
+    status: str = ""
+    """For a read that runs code: shown meanwhile. Such calls run one at a time, in order."""
 
     @cached_property
     def spec(self) -> ToolSpec:

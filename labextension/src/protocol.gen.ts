@@ -133,6 +133,7 @@ export interface RunView {
   headline: string;
   busy: boolean;
   entries: Entry[];
+  looks: LookView[];
   draft: Draft | null;
   questions: QuestionView[];
   plan: PlanView | null;
@@ -153,20 +154,24 @@ export interface RunView {
  * A line of the conversation. `agent` is Markdown from a model; the rest is plain text.
  */
 export interface Entry {
-  kind: 'agent' | 'user' | 'activity' | 'notice' | 'warning';
+  kind: 'agent' | 'user' | 'activity' | 'notice' | 'warning' | 'look';
   text: string;
+  look_id: number | null;
 }
-/**
- * What the model is writing now.
- */
-export interface Draft {
-  kind: 'text' | 'code' | 'diff';
-  text: string;
-}
-export interface QuestionView {
-  question: string;
-  answer: string | null;
+export interface LookView {
+  code: string;
+  status: 'ok' | 'failed' | 'refused';
+  output: string;
+  in_kernel: boolean;
+  figures: Image[];
+  seconds: number;
+  id: number;
+  remark: string;
   offers: Offer[];
+}
+export interface Image {
+  media_type: string;
+  base64: string;
 }
 /**
  * Something that the person may do now: post `command`, with their words in `text` if it `asks`.
@@ -220,6 +225,7 @@ export interface Command {
   plan_markdown: string | null;
   step_id: string | null;
   change_id: number | null;
+  look_id: number | null;
   with_dependents: boolean;
 }
 export interface Plan {
@@ -249,6 +255,18 @@ export interface Check {
   expr: string;
   pattern: string;
   path: string;
+}
+/**
+ * What the model is writing now.
+ */
+export interface Draft {
+  kind: 'text' | 'code' | 'diff';
+  text: string;
+}
+export interface QuestionView {
+  question: string;
+  answer: string | null;
+  offers: Offer[];
 }
 export interface PlanView {
   version: number;
@@ -307,7 +325,8 @@ export interface Hazard {
     | 'git'
     | 'install'
     | 'send_data'
-    | 'read_secret';
+    | 'read_secret'
+    | 'compute_in_kernel';
   detail: string;
   code: string;
   target: string;

@@ -18,6 +18,7 @@ from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.state.run_state import RunState
 from hdsp_agent.tools.action import Action
+from hdsp_agent.tools.cells import CellAction
 from hdsp_agent.tools.commands import UNASKED_SECONDS, CommandAction
 
 MAX_DESTRUCTIVE_RETRIES = 3
@@ -32,11 +33,13 @@ class DestructiveRetryLimit(Exception):
 async def authorize(
     run: Run, action: Action | Hazard, step: Step | None = None, call_id: str | None = None
 ) -> None:
-    """Returns only if the action may go ahead. A bare hazard stands for a secret read or an install.
+    """Returns only if the action may go ahead. A bare hazard stands for a read or an install.
 
     Raises `PauseRequired` to ask the user. A refusal is an `AgentError`, except for a plan's own code (a
     `step` and no `call_id`), where the user is offered to skip the step.
     """
+    if isinstance(action, Hazard) and action.kind == "compute_in_kernel":
+        return await _authorize_look(run, action)
     if isinstance(action, Hazard):
         return _require_allowed(run, [action], action.code, None)
     if run.state.current != "executing":
@@ -55,6 +58,38 @@ async def authorize(
     if isinstance(action, CommandAction) and action.seconds > UNASKED_SECONDS:
         reasons.append(f"The command may run for {action.seconds:g} s.")
     return _require_granted(run.state, reasons, action.preview)
+
+
+async def _authorize_look(run: Run, look: Hazard) -> None:
+    """A look that nothing confines. The user is asked once a run, and again for whatever is risky in it."""
+    state, settings = run.state, run.context.settings
+    hint = "Do without explore, or put the code in a plan."
+    if look.kind in settings.deny_actions or look.kind in state.permits.declined:
+        raise AgentError("declined", "Computing in the kernel is not allowed, and nothing ran.", hint)
+    try:
+        if look.kind not in {*settings.allow_actions, *state.permits.granted}:
+            title = "May the agent compute in your kernel during this run?"
+            detail = (
+                f"{look.detail} Its code could change your variables and files, and undo would miss that."
+            )
+            choices: list[Choice] = ["allow", "decline", "abort"]
+            raise PauseRequired(
+                Pause(
+                    reason="risky",
+                    title=title,
+                    detail=detail,
+                    code=look.code,
+                    choices=choices,
+                    permit=look.kind,
+                )
+            )
+        _require_allowed(run, await hazards_of(run, CellAction(look.code)), look.code, None)
+    except PauseRequired:
+        if state.gate_question:  # The user is waiting at the gate, and cannot be asked a second thing.
+            raise AgentError(
+                "not_approved", "That needs the user's permission, and nothing ran.", hint
+            ) from None
+        raise
 
 
 def _require_allowed(run: Run, hazards: list[Hazard], code: str, planned: Step | None) -> None:

@@ -15,7 +15,7 @@ from hdsp_agent.agent.runner.completion import complete, finish_if_checks_pass
 from hdsp_agent.agent.runner.outcome import Outcome
 from hdsp_agent.kernel.executors.base import KernelLost
 from hdsp_agent.protocol.base import AgentError
-from hdsp_agent.protocol.events import Mark, QuestionsAsked
+from hdsp_agent.protocol.events import Looked, Mark, QuestionsAsked
 from hdsp_agent.protocol.messages import ToolCall
 from hdsp_agent.protocol.plan import Plan
 from hdsp_agent.protocol.text import clip
@@ -42,16 +42,25 @@ async def handle_call(run: Run, phase: Phase, thread: Thread, call: ToolCall, ca
             return await _control(run, phase, thread, arguments)
         if tool.hazard and (hazard := await asyncio.to_thread(tool.hazard, arguments, run.context)):
             await authorize(run, hazard)
-        prepared = await tool.function(arguments, run.context)
+        with run.showing(tool.status, call.arguments):
+            prepared = await tool.function(arguments, run.context)
         if isinstance(prepared, Observation):
-            run.note("activity", prepared.activity)
-            return Outcome(prepared.text, images=prepared.images)
+            return _observed(run, thread, prepared)
         return await _write(run, phase, thread, prepared, call_id)
     except KernelLost:
         raise
     except AgentError as error:
         text = "\n".join(filter(None, [error.message, error.hint]))
         return Outcome.error(clip(run.context.redactor.mask(text), MAX_ERROR))
+
+
+def _observed(run: Run, thread: Thread, found: Observation) -> Outcome:
+    if found.look is None:
+        run.note("activity", found.activity)
+        return Outcome(found.text, images=found.images)
+    run.emit(Looked(thread=thread.name, look=found.look))
+    # With no `fault`: a look that fails is an answer too, and counts toward no limit of errors or repairs.
+    return Outcome(found.text, is_error=found.look.status != "ok", images=found.images)
 
 
 def _allowed(run: Run, phase: Phase, name: str) -> Tool:

@@ -1,5 +1,6 @@
 """Turns what a person says into events, or refuses it. Only this module approves on a person's behalf."""
 
+from hdsp_agent.agent.runner.kept_looks import keep_look
 from hdsp_agent.agent.runner.planning import with_finished_steps, without_removed_dependencies
 from hdsp_agent.plans import plan_from_markdown
 from hdsp_agent.plans.edits import REPLACES_USERS_CODE
@@ -50,6 +51,8 @@ def stopped(state: RunState) -> ev.RunEnded:
 def decide(state: RunState, command: Command) -> list[ev.Event]:
     if command.action == "answer":
         return [_answer(state, command)]
+    if command.action == "keep_look":
+        return keep_look(state, command.look_id or 0)
     if command.action == "choose":
         return _choose(state, command)
     if command.action == "continue":

@@ -25,6 +25,7 @@ CUT_OFF = "Your reply was cut off at the output limit, so nothing ran. Send less
 
 
 async def take_turn(run: Run, phase: Phase) -> None:
+    await run.context.copies.enter(phase.thread)
     thread = request.thread_of(run, phase)
     if thread is None or not thread.open_calls:
         if thread:
@@ -94,7 +95,8 @@ def _result(thread: Thread, call: ToolCall, outcome: Outcome) -> Event:
 
 
 async def _answer_calls(run: Run, phase: Phase, thread: Thread) -> None:
-    reads = {name for name, tool in phase.offered(run.context.tools).items() if tool.kind == "read"}
+    offered = phase.offered(run.context.tools)
+    reads = {name for name, tool in offered.items() if tool.kind == "read" and not tool.status}
     while calls := thread.open_calls:
         batch = list(takewhile(lambda call: call.name in reads, calls)) or calls[:1]
         first = len(thread.last_turn()[1])

@@ -85,6 +85,7 @@ async def _take_step(run: Run, step: Step) -> None:
 
 
 async def _attempt(run: Run, step: Step, action: Action, claim: Claim | None = None) -> None:
+    await run.context.copies.close()  # A copy keeps the memory of all that the step replaces.
     record = await perform(run, step, action, claim=claim)
     if record.end and record.succeeded:
         run.emit(checks.finished(run.context, step, record.end.checks))
@@ -198,6 +199,8 @@ async def _summarize(run: Run) -> None:
         if may_ask and (await run.context.models.get(phase.tier)).supports_tools:
             return await take_turn(run, phase)
     except (ModelError, PauseRequired) as error:
+        if isinstance(error, PauseRequired) and error.pause.reason == "risky":
+            raise
         if getattr(error, "fault", "") != "no_tools":
             run.note("warning", f"No summary could be written. {error}")
     return run.emit(run_ended(state, ""))

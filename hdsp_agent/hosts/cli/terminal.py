@@ -13,13 +13,15 @@ from rich.status import Status
 from rich.text import Text
 
 from hdsp_agent.protocol.commands import Command
-from hdsp_agent.protocol.events import ActionFinished, Noted, PlanProposed, StepFinished
+from hdsp_agent.protocol.events import ActionFinished, Looked, Noted, PlanProposed, StepFinished
 from hdsp_agent.protocol.text import clip, one_line
 from hdsp_agent.runs.hosted import HostedRun
-from hdsp_agent.runs.plain import ask_person, pause_text, plan_text, printable, step_text
+from hdsp_agent.runs.looks import look_view
+from hdsp_agent.runs.plain import ask_person, look_text, pause_text, plan_text, printable, step_text
 from hdsp_agent.runs.view import step_view
 
 STATUS_SECONDS = 5
+LOOK_LINES = 5
 _COLOURS = {
     "verified": "green",
     "failed": "red",
@@ -105,6 +107,8 @@ class Terminal:
             self._show_plan()
         elif isinstance(event, Noted):
             self.say(event.entry.text, _COLOURS.get(event.entry.kind, ""))
+        elif isinstance(event, Looked):
+            self.say(look_text(look_view(run.state, len(run.state.looks)), LOOK_LINES), "dim")
         elif isinstance(event, ActionFinished) and event.status != "ok":
             self.say(f"✗ {one_line(event.error, 300)}", "red")
         elif isinstance(event, StepFinished):

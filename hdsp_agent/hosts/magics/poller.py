@@ -9,9 +9,11 @@ from IPython.display import Code, display
 
 from hdsp_agent.hosts.magics.channel import Channel
 from hdsp_agent.kernel.executors.nested import evaluate_nested, run_nested
+from hdsp_agent.kernel.scratch.client import close_all_expression
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.evidence import Execution, Output
 from hdsp_agent.protocol.link import Job, JobReport, Opened, Poll, Polled, Say
+from hdsp_agent.protocol.looks import COMPUTING_IN_KERNEL
 from hdsp_agent.protocol.view import RunView
 from hdsp_agent.runs.plain import ask_person, pause_text, plan_text
 
@@ -33,6 +35,8 @@ class Poller:
             self._stop()
             raise
         finally:
+            with contextlib.suppress(AgentError):  # The host can send no more jobs, so it cannot do this.
+                evaluate_nested(self._shell, close_all_expression())
             with contextlib.suppress(AgentError):
                 self._channel.call(f"{self._link}/detach", Poll())
         return self.view
@@ -98,7 +102,7 @@ class Poller:
 
         execution = run_nested(self._shell, job.code, forward if self.has_tab else lambda _: None)
         self._report = JobReport(job=job.id, execution=execution)
-        if not self.has_tab:
+        if not self.has_tab and self.view.headline != COMPUTING_IN_KERNEL:  # A look is no cell.
             _show_inline(job.code, execution)
         if execution.status == "interrupted":
             raise KeyboardInterrupt

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import ipywidgets as widgets
 from IPython.display import DisplayHandle, display
 
-from hdsp_agent.hosts.magics.widgets_html import framed, inert_markdown, markdown, render, text
+from hdsp_agent.hosts.magics.widgets_html import framed, inert_markdown, looks_html, markdown, render, text
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.commands import Command, Mode
 from hdsp_agent.protocol.tabs import LATER, widget_id
@@ -19,6 +19,7 @@ WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 # every reader who lacks the labextension, the static copy in the same output shows.
 WIDGET_OR_COPY = "application/vnd.hdsp-agent.widget+json"
 MAX_UNDO_BUTTONS = 8
+MAX_KEEP_BUTTONS = 12
 _STYLES = {"primary": "primary", "normal": "", "danger": ""}
 _LATER = Offer(id=LATER, label="Later", command=Command(action="stop"))
 _MODE_HELP = {
@@ -49,7 +50,8 @@ def show_text(message: str) -> None:
 def show_answered(view: RunView | None) -> None:
     note = "Answered. Delete --done to ask again."
     summary = view.summary if view else ""
-    html = framed(markdown(summary) + text(note, "quiet"))
+    looks = looks_html(view) if view and not view.steps else ""  # Otherwise the cells show the work.
+    html = framed(looks + markdown(summary) + text(note, "quiet"))
     display({"text/html": html, "text/markdown": inert_markdown(summary), "text/plain": note}, raw=True)
 
 
@@ -62,6 +64,10 @@ def _rows(view: RunView, *, blocking: bool) -> list[Row]:
     if 1 < len(undoable) <= MAX_UNDO_BUTTONS:
         labelled = [offer.model_copy(update={"label": str(number)}) for number, offer in undoable.items()]
         rows.append(("Undo from step:", labelled))
+    keepable = [(look.id, look.offers[0]) for look in view.looks if look.offers][-MAX_KEEP_BUTTONS:]
+    if keepable and not view.busy:
+        labelled = [offer.model_copy(update={"label": f"Look {number}"}) for number, offer in keepable]
+        rows.append(("Keep as a cell:", labelled))
     return rows
 
 

@@ -8,7 +8,8 @@ from markdown_it import MarkdownIt
 from pygments.lexers.python import PythonLexer
 from pygments.token import Token
 
-from hdsp_agent.protocol.view import CheckView, Entry, RunView, StepView
+from hdsp_agent.protocol.messages import Image
+from hdsp_agent.protocol.view import CheckView, Entry, LookView, RunView, StepView
 from hdsp_agent.runs.plain import MARKS, file_lines, printable
 
 SHOWN_ACTIVITY = 3
@@ -33,6 +34,8 @@ font:var(--jp-code-font-size,13px)/1.35 var(--jp-code-font-family,monospace)}
 .hdsp-w-keyword{color:var(--jp-mirror-editor-keyword-color,#008000);font-weight:bold}
 .hdsp-w-string{color:var(--jp-mirror-editor-string-color,#ba2121)}
 .hdsp-w-number{color:var(--jp-mirror-editor-number-color,#080)}
+.hdsp-w summary{cursor:pointer}
+.hdsp-w img{max-width:100%}
 .hdsp-w-step{margin-top:6px}
 .hdsp-w-body{margin-left:18px}
 </style>"""
@@ -77,6 +80,21 @@ def _check(check: CheckView) -> str:
     return f"<div>{text(mark, tone, 'span')} {words}</div>"
 
 
+def _output(words: str, figures: list[Image]) -> str:
+    images = (f'<img alt="A figure" src="data:image/png;base64,{escape(each.base64)}">' for each in figures)
+    return text(words, "quiet", "pre") + "".join(images)
+
+
+def _look(look: LookView) -> str:
+    title = text(" · ".join(filter(None, [f"Look {look.id}: {look.title}", look.remark])), "quiet", "summary")
+    body = _code(look.code) + _output(look.output, look.figures)
+    return f'<details>{title}<div class="hdsp-w-body">{body}</div></details>'
+
+
+def looks_html(view: RunView) -> str:
+    return "".join(map(_look, view.looks))
+
+
 def _step(step: StepView, numbers: dict[str, int], *, at_gate: bool) -> str:
     took = f", {step.seconds:.1f} s" if step.seconds is not None else ""
     state = "" if step.status == "pending" else f" {step.status}{took}"
@@ -104,11 +122,14 @@ def _step(step: StepView, numbers: dict[str, int], *, at_gate: bool) -> str:
     return f'<div class="hdsp-w-step">{title}<div class="hdsp-w-body">{"".join(body)}</div></div>'
 
 
-def _entries(entries: list[Entry], *, busy: bool) -> Iterable[str]:
+def _entries(view: RunView, entries: list[Entry], *, busy: bool) -> Iterable[str]:
+    looks = {look.id: look for look in view.looks}
     activity = [entry for entry in entries if entry.kind == "activity"][-SHOWN_ACTIVITY:] if busy else []
     for entry in entries:
         if entry.kind == "agent":
             yield markdown(entry.text)
+        elif entry.look_id and entry.look_id in looks:
+            yield _look(looks[entry.look_id])
         elif entry.kind == "user":
             yield text(f"You: {entry.text}", "quiet")
         elif entry.kind != "activity" or any(entry is shown for shown in activity):
@@ -136,7 +157,7 @@ def render(view: RunView, footnote: str = "") -> str:
     tone = {"completed": "good", "failed": "bad"}.get(view.status, "")
     about = " · ".join(filter(None, [f"{view.mode} mode", view.meter]))
     parts = [f"<div>{text(view.headline, tone, 'b')} {text('· ' + about, 'quiet', 'span')}</div>"]
-    parts += [*_entries(view.entries, busy=view.busy), *_plan(view)]
+    parts += [*_entries(view, view.entries, busy=view.busy), *_plan(view)]
     numbers = {step.id: number for number, step in enumerate(view.steps, 1)}
     parts += [_step(step, numbers, at_gate=view.phase == "review") for step in view.steps]
     if draft := view.draft:
@@ -145,7 +166,7 @@ def render(view: RunView, footnote: str = "") -> str:
         parts += [f"<p>{text(pause.title, 'warn', 'b')}</p>", text(pause.detail), text(pause.code, tag="pre")]
     parts.append(markdown(view.summary))
     parts += [text(line, "quiet") for line in file_lines(view)]
-    parts += [text(view.verification, "quiet"), *_entries(view.outcomes, busy=False)]
+    parts += [text(view.verification, "quiet"), *_entries(view, view.outcomes, busy=False)]
     return framed("".join(parts) + text(footnote, "quiet"))
 
 

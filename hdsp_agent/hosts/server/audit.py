@@ -11,6 +11,7 @@ SCHEMA_ID = "https://events.jupyter.org/hdsp_agent/run/v1"
 
 _AUDITED: dict[type, set[str]] = {
     ev.RequestMade: {"model"},
+    ev.Looked: set(),
     ev.PlanProposed: set(),
     ev.Approved: {"plan_version", "by_person"},
     ev.Paused: set(),
@@ -39,8 +40,9 @@ _PROPERTIES = {
     "action": ("integer", "Numbers the run's cells, commands and file writes."),
     "actions": ("array", "The actions that were undone."),
     "kind": ("string", "What sort of action it is."),
-    "sha256": ("string", "Of the cell's text, the command, or the file's path."),
-    "status": ("string", "How the action or the run ended."),
+    "sha256": ("string", "Of the cell's or the look's code, the command, or the file's path."),
+    "status": ("string", "How the action, the look or the run ended."),
+    "in_kernel": ("boolean", "The look ran in the kernel itself, and not on a confined copy."),
 }
 SCHEMA = {
     "$id": SCHEMA_ID,
@@ -58,6 +60,9 @@ def _details(event: ev.BaseEvent) -> dict[str, Any]:
     details = event.model_dump(include=_AUDITED[type(event)])
     if isinstance(event, ev.ActionStarted):
         details["sha256"] = hashlib.sha256(event.code.encode()).hexdigest()
+    elif isinstance(event, ev.Looked):
+        details["sha256"] = hashlib.sha256(event.look.code.encode()).hexdigest()
+        details["status"], details["in_kernel"] = event.look.status, event.look.in_kernel
     elif isinstance(event, ev.RequestMade):
         details["tokens"] = event.usage.tokens
     elif isinstance(event, ev.Paused):

@@ -34,6 +34,8 @@ class CopyReply(Data):
     timed_out: bool = False
     ended: bool = False
     """The copy was killed, and the next request gets a new one."""
+    is_first: bool = False
+    """No earlier request has left its names in this copy."""
     lost_names: list[str] | None = None
     """Names of earlier looks that did not survive a change of the kernel."""
     unchecked: list[str] | None = None
@@ -75,7 +77,7 @@ class ScratchExecutor:
         self.seconds = LOOK_SECONDS
         self.last = CopyReply()
         self._kernel, self._version = kernel, version
-        self._session = ""
+        self.session = ""
         self._policy = {
             "folders": list(folders),
             "refused_file": rf"{SECRET_FILE}|{SECRET_FOLDER}|.*\.ipynb{hidden}",
@@ -106,7 +108,7 @@ class ScratchExecutor:
 
     async def close(self) -> None:
         """Does not wait for a busy kernel, which ends an idle copy by itself."""
-        session, self._session = self._session, ""
+        session, self.session = self.session, ""
         if session:
             closing = asyncio.create_task(self._close(session))
             _closing.add(closing)
@@ -118,12 +120,12 @@ class ScratchExecutor:
             await self._kernel.evaluate(probe_rpc.call_expression("close", PACKAGE, session=session))
 
     async def _request(self, operation: str, argument: str) -> CopyReply:
-        self._session = self._session or uuid.uuid4().hex
+        self.session = self.session or uuid.uuid4().hex
         reply = await probe_rpc.call(
             self._kernel.evaluate,
             "request",
             PACKAGE,
-            session=self._session,
+            session=self.session,
             operation=operation,
             argument=argument,
             seconds=self.seconds,

@@ -12,7 +12,9 @@ from pathlib import Path
 from jupyter_core.paths import jupyter_config_path, jupyter_path
 
 from hdsp_agent import __version__
+from hdsp_agent.kernel.executors.base import Executor
 from hdsp_agent.kernel.executors.owned import own_kernel
+from hdsp_agent.kernel.scratch.client import ScratchExecutor, confinement_obstacle
 from hdsp_agent.llm.device import detect_device
 from hdsp_agent.llm.model import Progress
 from hdsp_agent.protocol.base import AgentError
@@ -69,7 +71,22 @@ def _storage() -> str:
 async def _kernel() -> str:
     async with own_kernel(Path.cwd()) as kernel:
         release = await kernel.evaluate("__import__('platform').python_version()")
-    return f"Python {release} starts and answers"
+        return f"Python {release} starts and answers. {await _confinement(kernel)}"
+
+
+async def _confinement(kernel: Executor) -> str:
+    if obstacle := await confinement_obstacle(kernel):
+        instead = (
+            "a run asks once whether it may compute in the kernel itself, and a headless run goes without"
+        )
+        return f"No copy of it can be confined for `explore`, because {obstacle}. So {instead}."
+    copy = ScratchExecutor(kernel, [])
+    tried = await copy.run("pass")
+    await copy.close()
+    if tried.status != "ok":
+        hint = "Add explore to `disabled_tools`, and please report this."
+        raise AgentError("doctor", f"It starts, but `explore` fails in it. {tried.error_value}", hint)
+    return "`explore` runs on a copy of it, confined by Landlock and seccomp."
 
 
 def _model() -> str:

@@ -124,6 +124,9 @@ def _report(hosted: HostedRun, terminal: Terminal, *, as_json: bool) -> None:
     terminal.say(
         " · ".join(filter(None, [f"Run {state.id}: {result.status}", state.notebook, view.meter])), "dim"
     )
+    if state.looks:
+        keep = ", and --keep N makes one a cell" if state.notebook else ""
+        terminal.say(f"`hdsp-agent looks {state.id}` prints its looks whole{keep}.", "dim")
     if state.end is None or state.can_continue:
         terminal.say(_resume_hint(state))
 

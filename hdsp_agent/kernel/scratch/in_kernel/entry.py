@@ -64,15 +64,16 @@ def request(
     session: str, operation: str, argument: str, seconds: float, version: int, policy: dict[str, Any]
 ) -> dict[str, Any]:
     """`version` changes when the agent has changed something without running a cell."""
+    reply: dict[str, Any] = {"is_first": session not in _sessions}
     own = _sessions.get(session) or _sessions.setdefault(session, _Session())
     if own.idle:
         own.idle.cancel()
     state = (sys.modules["IPython"].get_ipython().execution_count, version)
     messages = Messages()
-    reply: dict[str, Any] = {}
     try:
         if state != own.state:
-            reply, own.state = own.renew(policy), state
+            reply.update(own.renew(policy))
+            own.state = state
         assert own.process
         reply = {**own.process.ask(operation, argument, seconds, messages), **reply}
     except CopyEnded as ended:

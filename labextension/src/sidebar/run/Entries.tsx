@@ -1,14 +1,15 @@
 import React from 'react';
 
-import type { Draft, Entry } from '../../protocol.gen';
+import type { Draft, Entry, RunView } from '../../protocol.gen';
 import { Code, Diff } from '../parts/Code';
 import { Markdown } from '../parts/Markdown';
 import { count, Disclosure, Note, Plain } from '../parts/Notes';
+import { Look } from './Look';
 
 const ACTIVITIES_SHOWN = 3;
 
 /** Lines of the conversation. A long stretch of activity folds up, all but its end. */
-export function Entries({ entries }: { entries: Entry[] }) {
+export function Entries({ run, entries }: { run: RunView; entries: Entry[] }) {
   const groups: Entry[][] = [];
   for (const entry of entries) {
     const group = groups.at(-1);
@@ -20,9 +21,14 @@ export function Entries({ entries }: { entries: Entry[] }) {
   }
   return (
     <>
-      {groups.map((group, index) => (
-        <Group key={index} entries={group} />
-      ))}
+      {groups.map((group, index) => {
+        const look = run.looks.find(each => each.id === group[0].look_id);
+        return look ? (
+          <Look key={index} runId={run.run_id} title={group[0].text} look={look} />
+        ) : (
+          <Group key={index} entries={group} />
+        );
+      })}
     </>
   );
 }
@@ -51,6 +57,7 @@ function Line({ kind, text }: Entry) {
     case 'user':
       return <div className="hdsp-asked">{text}</div>;
     case 'activity':
+    case 'look':
       return <div className="hdsp-activity">{text}</div>;
     case 'notice':
     case 'warning':

@@ -18,7 +18,7 @@ export const Run = memo(function Run({ run, docked }: { run: RunView; docked: bo
     <article className="hdsp-run" aria-label={run.prompt} data-state={run.state}>
       <div className="hdsp-asked">{run.prompt}</div>
       <div className="hdsp-entries">
-        <Entries entries={run.entries} />
+        <Entries run={run} entries={run.entries} />
         {run.questions.map((question, index) => (
           <Question key={index} runId={run.run_id} {...question} />
         ))}
@@ -28,7 +28,7 @@ export const Run = memo(function Run({ run, docked }: { run: RunView; docked: bo
       {executing && draft}
       {run.pause && <PauseNote {...run.pause} />}
       <Review run={run} />
-      <Entries entries={run.outcomes} />
+      <Entries run={run} entries={run.outcomes} />
       {!docked && <Progress run={run} />}
       <RunFooter run={run} />
     </article>
