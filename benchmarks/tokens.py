@@ -85,8 +85,8 @@ async def main():
     first = max(each[0] for each in sizes.values())
     return all(
         [
-            verdict("A plan", sum(sizes["plan (auto)"]), 12_000, "bytes"),
-            verdict("A first request", first, 6500, "bytes"),
+            verdict("A plan", sum(sizes["plan (auto)"]), 14_000, "bytes"),
+            verdict("A first request", first, 10_000, "bytes"),
         ]
     )
 

@@ -23,7 +23,7 @@ async def test_first_requests_and_a_whole_plan_stay_small(agent, model, through,
     for mode in ("auto", "fast", "ask"):
         model.script(say("DONE: nothing"))
         await agent.ask(PROMPT, mode=mode, settings=settings, notebook="")
-    assert max(model.sizes) <= 6500
+    assert max(model.sizes) <= 10_000
     model.reset()
 
     steps = [
@@ -34,8 +34,8 @@ async def test_first_requests_and_a_whole_plan_stay_small(agent, model, through,
     model.script(plan(*steps), done())
     assert (await agent.ask(PROMPT, yes=True, settings=settings)).status == "completed"
     assert len(model.sizes) == 2
-    assert model.sizes[0] <= 6500
-    assert sum(model.sizes) <= 12_000
+    assert model.sizes[0] <= 10_000
+    assert sum(model.sizes) <= 14_000
 
 
 async def test_tools_can_be_turned_off(agent, model):

@@ -15,7 +15,7 @@ from hdsp_agent.hosts.cli.headless import create, hosting
 from hdsp_agent.notebook.storage import new_notebook, save_notebook
 from hdsp_agent.protocol.commands import Command, RunRequest
 from hdsp_agent.runs.manager import Origin
-from tests.support.agent import done, last_words, plan, step
+from tests.support.agent import done, last_words, look, plan, step, tool_names
 
 
 def use_kernel(folder, language, argv, **fields):
@@ -47,10 +47,12 @@ async def test_a_python_without_this_package_works_and_is_told_the_install_step(
             (libraries / entry.name).symlink_to(entry)
     argv = [str(tmp_path / "bare/bin/python"), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     use_kernel(folder, "python", argv, env={"PYTHONPATH": str(libraries)})
+    model.script(look("print('from', 'a copy')"))
     model.script(plan(step("a", "import sys\nprefix = sys.prefix", f"prefix != {sys.prefix!r}")), done())
     finished, undone = await run_and_undo(folder)
 
     assert finished.steps[0].status == "verified"
+    assert finished.looks[0].output == "from a copy"
     assert "%pip install file://" in finished.entries[0].text
     assert "prefix" in undone.outcomes[0].text
 
@@ -64,6 +66,7 @@ async def test_an_r_kernel_gets_no_python_and_its_limits_are_stated(model, folde
     model.script(plan(prints, step("more", "more <- total + 1", "more == 11")), done())
     finished, undone = await run_and_undo(folder)
 
+    assert "explore" not in tool_names(model.requests[0])
     assert "Kernel: r" in last_words(model.requests[0])
     assert [each.status for each in finished.steps] == ["verified", "unverified"]
     assert "assert checks cannot run" in finished.entries[0].text

@@ -26,6 +26,10 @@ def cell(code):
     return call("run_cell", code=code)
 
 
+def look(code):
+    return call("explore", code=code)
+
+
 def done(summary="All done."):
     return call("signal_completion", summary=summary)
 

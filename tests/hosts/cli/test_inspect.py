@@ -54,6 +54,7 @@ def test_doctor_tries_the_kernel_and_the_model_and_names_what_is_wrong(model, fo
     model.script(say("OK"), fail(401, "Bad key"))
     well = hdsp("doctor").out
     assert "✓ Kernel" in well
+    assert "`explore` runs on a copy of it, confined" in well
     assert "✓ Model: compatible:scripted answers" in well
 
     refused = hdsp("doctor")

@@ -9,7 +9,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbconvert import HTMLExporter
 
-from tests.support.agent import cell, done, last_words, plan, step
+from tests.support.agent import cell, done, last_words, look, plan, step
 from tests.support.model_server import call, say
 
 LOAD = "%load_ext hdsp_agent"
@@ -48,6 +48,14 @@ def test_with_yes_the_plan_runs_in_this_kernel_and_shows_in_the_magics_cell(mode
     assert "<b>" not in static["text/markdown"]
     assert "![" not in static["text/markdown"]
     assert "It is &lt;b&gt;42" in HTMLExporter().from_notebook_node(ran)[0]
+
+
+def test_an_answer_shows_its_looks_and_leaves_no_name_and_no_process(model, folder):
+    model.script(look("y = x * 2\nprint(f'<i>{y}</i>')"), say("It is 42."))
+    left = "import psutil; 'y' in dir(), psutil.Process().children()"
+    ran = execute(LOAD, "x = 21", "%agent --ask double x", left)
+    assert "&lt;i&gt;42&lt;/i&gt;" in ran.cells[2].outputs[0].data["text/html"]
+    assert ran.cells[3].outputs[0].data["text/plain"] == "(False, [])"
 
 
 def test_without_yes_the_cell_fails_clearly(model, folder):

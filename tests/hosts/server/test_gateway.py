@@ -11,8 +11,8 @@ import pytest
 from tests.hosts.server.client import Client, statuses
 from tests.hosts.server.processes import free_ports, jupyter_server, private_environment, running
 from tests.hosts.server.stacks import installed
-from tests.support.agent import cell, done, last_words, plan, step, until
-from tests.support.model_server import ModelServer, call, calls
+from tests.support.agent import cell, done, last_words, look, plan, step, until
+from tests.support.model_server import ModelServer, call, calls, say
 
 WAITS = "import os, time\nopen('began', 'w').close()\nwhile not os.path.exists('go'):\n    time.sleep(0.05)"
 
@@ -59,6 +59,16 @@ def client(site, jp_asyncio_loop):
 
 def file_check(kind, path):
     return {"kind": f"file_{kind}", "path": path}
+
+
+async def test_a_look_runs_where_the_kernel_is(client, model, site):
+    (site.far / "notes.txt").write_text("far")
+    (site.near / "notes.txt").write_text("near")
+    codes = ["open('notes.txt').read()", "open('notes.txt', 'w')", f"open('{site.near}/notes.txt')"]
+    model.script(calls(*map(look, codes)), say("Far."))
+    looks = (await client.ask(mode="ask"))["looks"]
+    assert [each["status"] for each in looks] == ["ok", "refused", "refused"]
+    assert looks[0]["output"] == "'far'"
 
 
 async def test_profiles_checks_the_data_diff_and_undo_all_look_where_the_kernel_is(client, model, site):
