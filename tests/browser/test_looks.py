@@ -25,7 +25,6 @@ def test_an_answer_shows_its_looks_folded_and_one_is_kept(open_tab, model):
         expect(looks.first.get_by_text("5076.0")).to_be_visible()
         place.get_by_text("Look 3:").click()
         expect(looks.nth(2).locator("img")).to_be_visible()
-    tab.page.screenshot(path="/tmp/scr/looks.png")
     assert (len(tab.cells), tab.value_of("means")) == (3, "NameError")
 
     tab.button("Keep as a cell").first.click()
