@@ -30,7 +30,7 @@ class Rules(NamedTuple):
 
 def allowed_paths(folders: list[str], rules: Rules) -> tuple[list[str], list[str]]:
     """The paths to allow, and the folders that were left out because there are too many files to check."""
-    installed = _installation()
+    installed = _installation() | set(_other_library_folders(folders))
     # Kernel specs can hold keys.
     avoided = [*folders, *(os.path.join(path, "jupyter") for path in installed if path.endswith("/share"))]
     paths = [part for path in installed for part in _around(path, avoided)]
@@ -43,6 +43,17 @@ def _installation() -> set[str]:
     paths = [os.path.join(prefix, part) for prefix in prefixes for part in PARTS_OF_PREFIX]
     paths += [path for path in sys.path if str(path).endswith(("site-packages", "dist-packages"))]
     return {os.path.realpath(path) for path in (*paths, *SYSTEM, *mimetypes.knownfiles)}
+
+
+def _other_library_folders(folders: list[str]) -> Iterator[str]:
+    """Those of `pip install --target`, and of systems that link each package into place."""
+    for path in {os.path.realpath(each) for each in sys.path if isinstance(each, str)}:
+        if any(os.path.commonpath([path, folder]) in (path, folder) for folder in folders):
+            continue
+        entries = _entries(path) or []
+        if any(entry.name.endswith(".dist-info") for entry in entries):
+            yield path
+            yield from (os.path.realpath(entry.path) for entry in entries if entry.is_symlink())
 
 
 def _around(path: str, avoided: list[str]) -> Iterator[str]:
