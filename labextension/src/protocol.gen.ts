@@ -1,7 +1,7 @@
 // Generated from hdsp_agent/protocol by `npm run types`. Do not edit.
 
 /**
- * Schema digest: 407d4e794eeff113
+ * Schema digest: 31e9c9fdbf80c932
  */
 export interface Protocol {
   from_tab: Hello | CellsRead | Saved;
@@ -202,7 +202,8 @@ export interface Command {
     | 'reject'
     | 'reproduce'
     | 'approve_all'
-    | 'continue';
+    | 'continue'
+    | 'keep_look';
   plan_version: number | null;
   gate: number | null;
   text: string;
