@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 ALWAYS = ["tokens", "steps", "footprint", "snapshot", "looks", "edits", "concurrency", "listing"]
-WITH_DAEVAL = {"tables": "/tables", "gate_warnings": "", "recorded": ""}
+WITH_DAEVAL = {"tables": "/tables", "gate_warnings": "", "recorded": "", "stale_cells": ""}
 
 commands = [[name] for name in ALWAYS]
 commands += [[name, sys.argv[1] + part] for name, part in WITH_DAEVAL.items() if sys.argv[1:]]

@@ -1,6 +1,7 @@
 """Turns the text of a cell, IPython syntax included, into a Python syntax tree."""
 
 import ast
+import contextlib
 import re
 import warnings
 from dataclasses import dataclass
@@ -78,13 +79,10 @@ def parse_cell(code: str) -> ParsedCell:
 
 
 def _parse(text: str) -> tuple[ast.Module, str]:
-    from IPython.core.inputtransformer2 import TransformerManager
-
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            python = TransformerManager().transform_cell(text)
-            tree = ast.parse(python)
+            tree, python = _to_python(text)
             # Compiling runs nothing, and finds what parsing does not, such as `return` outside a function.
             compile(python, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         except SyntaxError:
@@ -92,6 +90,16 @@ def _parse(text: str) -> tuple[ast.Module, str]:
         except Exception as error:  # Null bytes, endless nesting, or text on which IPython's tokenizer fails.
             raise SyntaxError(f"cannot be read ({type(error).__name__})") from error
     return tree, python
+
+
+def _to_python(text: str) -> tuple[ast.Module, str]:
+    """IPython is slow to import and to run, and leaves plain Python as it is."""
+    with contextlib.suppress(SyntaxError):
+        return ast.parse(text), text
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    python = TransformerManager().transform_cell(text)
+    return ast.parse(python), python
 
 
 def _error_in_wrapped_code(tree: ast.Module) -> str | None:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from hdsp_agent.notebook.cell_ids import Document, RawCell, fill_ids, has_ids, joined
+from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.protocol.evidence import Output
 
 # Comments and strings are matched only to be skipped: a `%agent` inside one is not a prompt.
@@ -96,6 +97,12 @@ def _magics(source: str) -> list[_Magic]:
         if is_cell_magic:
             break  # the rest belongs to that magic, whichever it is
     return found
+
+
+def without_prompts(cells: list[Cell]) -> list[Cell]:
+    """The code cells, less their `%agent` lines."""
+    code = (cell for cell in cells if cell.cell_type == "code")
+    return [cell.model_copy(update={"source": _without(cell.source, _magics(cell.source))}) for cell in code]
 
 
 def _words(text: str) -> list[str]:

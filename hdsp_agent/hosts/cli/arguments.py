@@ -105,6 +105,10 @@ def _add_read_commands(command: _Adder) -> None:
     inspect = command("inspect", "inspect", "Profile a data file, and say how to read it.", has_json=True)
     inspect.add_argument("file", metavar="FILE")
     inspect.add_argument("--sheet", help="a workbook's sheet")
+    check = command(
+        "check", "check", "Find stale, misplaced and undefined code in a notebook.", has_json=True
+    )
+    check.add_argument("notebook", metavar="NOTEBOOK")
     export = command("export", "export", "Copy a notebook, with its prompts turned into Markdown.")
     export.add_argument("notebook", metavar="NOTEBOOK")
     export.add_argument("--output", metavar="FILE", help="default: NAME-plain.ipynb beside it")

@@ -1,0 +1,35 @@
+"""`check`: what is stale, out of order or undefined in a saved notebook. Nothing runs."""
+
+import json
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+
+from hdsp_agent.analysis.graph import CellGraph
+from hdsp_agent.analysis.notebook_findings import notebook_findings
+from hdsp_agent.notebook.document import cells_of
+from hdsp_agent.notebook.prompt_cells import without_prompts
+from hdsp_agent.notebook.storage import load_notebook
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.text import count
+from hdsp_agent.runs.plain import printable
+
+
+def check(arguments: Namespace) -> int:
+    path = Path(arguments.notebook)
+    document = load_notebook(path)
+    language = document.get("metadata", {}).get("kernelspec", {}).get("language", "python")
+    if str(language).lower() != "python":
+        raise AgentError(
+            "bad_usage", f"{path.name} is a notebook in {language}.", "Only Python can be checked."
+        )
+    cells = cells_of(document)
+    findings = notebook_findings(CellGraph(without_prompts(cells)))
+    if arguments.json:
+        print(json.dumps({"findings": list(map(asdict, findings))}))
+    else:
+        numbers = {cell.id: number for number, cell in enumerate(cells, 1)}
+        for found in findings:
+            print(printable(f"{path}: cell {numbers[found.cell_id]}: {found.kind}: {found.message}"))
+        print(f"{count(len(findings), 'finding')} in {count(len(cells), 'cell')}.")
+    return 1 if findings else 0
