@@ -29,7 +29,10 @@ class Mutations:
 
 
 def find_mutations(code: str, modules: set[str], functions: Mapping[str, _Function]) -> Mutations:
-    """`modules` and `functions` are from the cells above. Unlike `rows.append`, `np.append` changes nothing."""
+    """`modules` and `functions` are from the cells above.
+
+    Unlike `rows.append`, `np.append` changes nothing.
+    """
     found = Mutations()
     nodes = list(_executed(parse_cell(code).tree))
     for node in nodes:

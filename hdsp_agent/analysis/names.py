@@ -5,15 +5,18 @@ plan review calls an undefined name a certain failure.
 """
 
 import ast
+import builtins
 import copy
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import cast
+from functools import cache
+from typing import Any, cast
 
 from hdsp_agent.analysis.cell import Magic, magic_of, parse_cell, wrapped_code
 
 IPYTHON_NAMES = re.compile(r"In|Out|display|get_ipython|exit|quit|_{1,3}|_i{1,3}|_i?\d+|_[iod]h|_exit_code")
+BUILTINS = {*dir(builtins), "__builtins__", "__annotations__", "WindowsError"}
 CATCH_ALL = {"Exception", "BaseException"}
 # Magics that define no name, unless an option says so.
 KNOWN_MAGICS = {
@@ -36,6 +39,14 @@ class _Position:
     class_prefix: str = ""
 
 
+@cache
+def _checker() -> Any:
+    """Binding every builtin anew for each statement would take most of the time."""
+    from pyflakes.checker import Checker
+
+    return type("CellChecker", (Checker,), {"builtIns": set()})
+
+
 class NameReader:
     def __init__(self) -> None:
         self.uses: set[str] = set()
@@ -52,12 +63,12 @@ class NameReader:
         return set().union(*self._needs.values()) - self.defines - self.deletes - self.uses
 
     def read(self, tree: ast.Module) -> None:
-        from pyflakes.checker import Annotation, Builtin, Checker
+        from pyflakes.checker import Annotation, Builtin
         from pyflakes.messages import UndefinedName
 
         for statement in _for_pyflakes(tree):
             module = ast.Module([statement], [])
-            checker = Checker(module, withDoctest=False)
+            checker = _checker()(module, withDoctest=False)
             undefined = (m for m in checker.messages if isinstance(m, UndefinedName))
             places = {(m.lineno, m.col, *m.message_args) for m in undefined}
             self._read(module, _Position(), places)
@@ -71,9 +82,9 @@ class NameReader:
     def _read(self, node: ast.AST, at: _Position, undefined: set[tuple[int, int, str]]) -> None:
         match node:
             case ast.Name(id=name):
+                is_unbound = (node.lineno, node.col_offset, name) in undefined and name not in BUILTINS
                 # pyflakes takes the code for a module, which has a `__file__`. A cell has none.
-                is_unbound = (node.lineno, node.col_offset, name) in undefined or name == "__file__"
-                if is_unbound and not IPYTHON_NAMES.fullmatch(name):
+                if (is_unbound or name == "__file__") and not IPYTHON_NAMES.fullmatch(name):
                     self._use(name, at)
                 elif not at.function and isinstance(node.ctx, ast.Load):
                     self._call(name, at)

@@ -24,7 +24,7 @@ def new_notebook(kernel_name: str = "python3", language: str = "python") -> Docu
     return {"cells": [], "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
 
 
-def load_notebook(path: Path | str) -> Document:
+def load_notebook(path: Path | str, *, validate: bool = True) -> Document:
     """Read a notebook as valid format 4, or say why it is not one. Blocks.
 
     As in Jupyter, formats 2 and 3 are upgraded and missing or repeated cell ids are repaired.
@@ -41,7 +41,7 @@ def load_notebook(path: Path | str) -> Document:
         message = f"{path.name} cannot be read: {error.strerror}."
         raise AgentError("notebook_unreadable", message, "Check the path and its permissions.") from error
     try:
-        return _parse(data) if data.strip() else new_notebook()
+        return _parse(data, validate) if data.strip() else new_notebook()
     except (ValueError, RecursionError) as error:
         raise AgentError(
             "notebook_invalid",
@@ -81,7 +81,7 @@ def _serialise(document: Document, like: bytes) -> bytes:
     return bom + text.encode(errors="backslashreplace")
 
 
-def _parse(data: bytes) -> Document:
+def _parse(data: bytes, validate: bool) -> Document:
     try:
         document = json.loads(data)
     except UnicodeDecodeError:
@@ -99,7 +99,8 @@ def _parse(data: bytes) -> Document:
     if document["nbformat"] < 4:
         document = _upgrade(document)
     _repair_ids(document)
-    _validate(document)
+    if validate:
+        _validate(document)
     return dict(document)
 
 

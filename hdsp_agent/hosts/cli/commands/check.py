@@ -17,13 +17,15 @@ from hdsp_agent.runs.plain import printable
 
 def check(arguments: Namespace) -> int:
     path = Path(arguments.notebook)
-    document = load_notebook(path)
+    try:  # Importing the validator takes longer than all the rest.
+        cells = cells_of(document := load_notebook(path, validate=False))
+    except (LookupError, TypeError, AttributeError, ValueError):
+        cells = cells_of(document := load_notebook(path))
     language = document.get("metadata", {}).get("kernelspec", {}).get("language", "python")
     if str(language).lower() != "python":
         raise AgentError(
             "bad_usage", f"{path.name} is a notebook in {language}.", "Only Python can be checked."
         )
-    cells = cells_of(document)
     findings = notebook_findings(CellGraph(without_prompts(cells)))
     if arguments.json:
         print(json.dumps({"findings": list(map(asdict, findings))}))
