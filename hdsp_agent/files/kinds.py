@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 _CODE = ".py .pyi .r .jl .sh .js .jsx .ts .tsx .css .toml .cfg .ini Makefile Dockerfile requirements.txt"
 _OTHER_SOURCE = (
-    ".md .rst .qmd .rmd .tex .html .yaml .yml .sql .j2 .jinja .tpl .conf .mk .bat .ps1 .c .h .cpp .java"
+    ".md .rst .qmd .rmd .tex .html .yaml .yml .j2 .jinja .tpl .conf .mk .bat .ps1 .c .h .cpp .java"
     " .scala .go .rs .gitignore .dockerignore .editorconfig LICENSE README package.json tsconfig.json"
 )
 

@@ -20,6 +20,8 @@ PLACEHOLDER = re.compile(
       | 0?123(?:4(?:5(?:6(?:7(?:8(?:90?)?)?)?)?)?)? )+""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Among plain words, one of these makes the phrase a placeholder too.
+NOT_A_KEY = re.compile(r"no|not|dummy|fake|testing|whatever", re.IGNORECASE)
 # One pronounceable word of up to 12 letters, in one case or capitalised.
 WORD = re.compile(r"(?!.*(?i:[^aeiouy]{5}|.secret|secret.{2}))(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12})")
 
@@ -42,7 +44,10 @@ def provider_keys(settings: ModelSettings) -> list[str]:
 
 
 def _is_placeholder(key: str) -> bool:
-    return len(key) < SHORTEST_KEY or (len(key) <= LONGEST_PLACEHOLDER and bool(PLACEHOLDER.fullmatch(key)))
+    words = re.split(r"[\W_]+", key.rstrip("0123456789"))
+    says_so = all(map(WORD.fullmatch, words)) and any(map(NOT_A_KEY.fullmatch, words))
+    is_phrase = len(key) <= LONGEST_PLACEHOLDER and (says_so or bool(PLACEHOLDER.fullmatch(key)))
+    return len(key) < SHORTEST_KEY or is_phrase
 
 
 def hide_keys(text: str, settings: ModelSettings) -> str:

@@ -234,7 +234,7 @@ class HostedRun:
         if self._log.was_torn:
             self._log.was_torn = False
             self.run.note(
-                "warning", "The log's last line was torn by a crash. It is set aside; the rest is whole."
+                "warning", "A crash left the log's last line incomplete. It is set aside; the rest is whole."
             )
         self.runner.mark_interrupted()
 

@@ -41,7 +41,7 @@ class Reader:
         self.offset = 0
 
     def read(self, limit: int | None = None) -> list[Event]:
-        """The events since the last call. A last line with no end is still being written, or was torn."""
+        """The events since the last call. An unfinished last line is left for later."""
         events: list[Event] = []
         try:
             with self.path.open("rb") as file:

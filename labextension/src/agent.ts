@@ -117,7 +117,7 @@ export class Agent {
     if (!known) {
       history.set({ runs: [...runs, run], meter });
       if (this.status.get()?.problem) {
-        // A run has started, so the fault may have been mended elsewhere.
+        // A run has started, so the fault may have been fixed elsewhere.
         void this.readStatus();
       }
     } else if (run.revision >= known.revision) {

@@ -147,3 +147,17 @@ async def test_an_allowed_kind_does_not_also_allow_the_edit_of_a_users_cell(agen
     await agent.ask(yes=True, settings={"allow_actions": ["overwrite_data"]})
     assert "changes cell mine" in agent.view.pause.detail
     assert (orders.read_text(), agent.sources) == (ORDERS, [MINE])
+
+
+@pytest.mark.parametrize("run", [call("run_command", command="python -m clean"), cell("!python -m clean")])
+async def test_a_module_that_the_run_wrote_is_read_when_it_is_run(agent, model, folder, run):
+    (folder / "mine.csv").write_text("a\n")
+    model.script(call("write_file", path="clean.py", content="open('mine.csv', 'w')"), run, done())
+    await agent.ask(mode="fast", settings={"deny_actions": ["overwrite_data"]})
+    assert (folder / "mine.csv").read_text() == "a\n"
+
+
+async def test_replacing_an_sql_file_is_an_overwrite_since_it_may_be_a_dump(agent, model, folder):
+    (folder / "dump.sql").write_text("INSERT INTO t VALUES (1);\n")
+    model.script(call("write_file", path="dump.sql", content="SELECT 1;"))
+    assert (await agent.ask(mode="fast")).status == "paused"

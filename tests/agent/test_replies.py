@@ -100,6 +100,28 @@ async def test_an_answer_may_quote_a_call_but_a_call_as_text_is_sent_back(agent,
     assert (result.summary, result.iterations) == (answer, 2)
 
 
+async def test_an_answer_that_ends_in_a_quoted_call_is_taken_when_the_model_insists(agent, model):
+    answer = f"The last entry of your log is:\n{CALL}"
+    model.script(say(answer), say(answer))
+    assert (await agent.ask(mode="ask")).summary == answer
+
+
+async def test_plain_text_after_the_work_ends_fast_mode_and_an_open_step_at_the_third_time(agent, model):
+    model.script(cell("x = 1"), *[say("x is 1.")] * 3)
+    assert (await agent.ask(mode="fast")).summary == "x is 1."
+    write = call("write_file", path="a.txt", content="a")
+    model.script(plan(step("s")), write, *[say("Written.")] * 3, done())
+    assert (await agent.ask(yes=True)).status == "completed"
+
+
+async def test_an_admission_of_failure_counts_after_a_claim_of_success_and_while_planning(agent, model):
+    admits = call("signal_completion", summary="There is no June.", succeeded=False)
+    for script in ([plan(step("s", "x = 1")), calls(done(), admits)], [admits]):
+        model.script(*script)
+        result = await agent.ask(yes=True)
+        assert (result.status, result.summary) == ("failed", "There is no June.")
+
+
 @pytest.mark.parametrize(
     ("text", "is_call"),
     [
@@ -111,6 +133,9 @@ async def test_an_answer_may_quote_a_call_but_a_call_as_text_is_sent_back(agent,
         ("<function=read_file><parameter=path>a.py</parameter></function>", True),
         (f"[TOOL_CALLS][{CALL}]", True),
         ('{"name": "read_file"}', False),
+        (f"For example:\n\n    {CALL}", False),
+        ("Llama writes calls as <function=name> followed by JSON.", False),
+        ('```json\n{"name": "read_file", "parameters": {"type": "object"}}\n```', False),
         ('{"name": "Ada", "parameters": {}}', False),
         (f"A call looks like {CALL}, in JSON.", False),
         (f"A call looks like this:\n```json\n{CALL}\n```", False),

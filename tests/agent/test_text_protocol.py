@@ -188,3 +188,14 @@ def test_a_real_small_model_ends_its_run_cleanly(cli, folder):
     assert done.result["summary"]
     assert "Traceback" not in done.stderr
     assert (folder / "sales.csv").read_text() == SALES
+
+
+async def test_a_shell_block_and_a_python_block_stay_two_cells(agent, model, small):
+    small(say("```bash\necho hi\n```\n```python\nx = 5\n```"), say("DONE: ok"))
+    await agent.ask("Set it", mode="fast")
+    assert agent.sources == ["%%bash\necho hi", "x = 5\nprint(x)"]
+
+
+async def test_no_import_is_added_after_a_star_import(agent, model, small):
+    small(say("```python\nfrom datetime import *\n```\n```python\nprint(datetime(2020, 1, 1).year)\n```"))
+    assert "2020" in (await agent.ask("Show the year", yes=True)).summary

@@ -7,6 +7,7 @@ from hdsp_agent.llm.keys import hide_keys, provider_keys
 from hdsp_agent.protocol.model_settings import ModelSettings
 
 PLACEHOLDERS = [
+    *("not-important", "not-a-real-key", "does-not-matter", "testing123"),
     "anything",
     "Whatever",
     "IRRELEVANT",

@@ -20,6 +20,12 @@ from hdsp_agent.tools.context import ToolContext
 _SCRIPT = re.compile(
     r"""(?:\b(?:python[\d.]*|bash|sh|source)|%run)\s+(?:-\S+\s+)*["']?([^\s"']+\.(?:py|sh))\b"""
 )
+_MODULE = re.compile(r"(?:\bpython[\d.]*|%run)\s+(?:-\S+\s+)*?-m\s+([\w.]+)")
+
+
+def _scripts(code: str) -> list[str]:
+    modules = [name.replace(".", "/") for name in _MODULE.findall(code)]
+    return [*_SCRIPT.findall(code), *(name + end for name in modules for end in (".py", "/__main__.py"))]
 
 
 def user_files(state: RunState, context: ToolContext) -> Callable[[str], bool]:
@@ -66,7 +72,7 @@ async def hazards_of(run: Run, action: Action) -> list[Hazard]:
         is_user_file = user_files(state, context)
         found = action.hazards(HazardContext(context.executor.language, earlier, is_user_file))
         # Writing a script is harmless, so what it does is judged when it is run.
-        scripts = _SCRIPT.findall(action.code) if action.kind in ("cell", "command") else []
+        scripts = _scripts(action.code) if action.kind in ("cell", "command") else []
         for path in dict.fromkeys(map(os.path.normpath, scripts)):
             with contextlib.suppress(AgentError, OSError):
                 if path in state.net_file_changes():

@@ -1,4 +1,4 @@
-"""`authorize` stands before every action, in every mode and for every host. `--yes` does not pass it."""
+"""`authorize` is called before every action, in every mode and for every host. `--yes` does not pass it."""
 
 import asyncio
 import hashlib

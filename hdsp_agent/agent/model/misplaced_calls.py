@@ -4,12 +4,19 @@ import re
 from collections.abc import Collection
 
 _CODE = re.compile(r"(?P<fence>`{3,})[^\n`]*\n(?P<block>(?:(?!(?P=fence)).)*)(?P=fence)|`[^`\n]+`", re.DOTALL)
-_MARKED_CALL = re.compile(r"""<tool_call>\s*[{<]|<function=\w+>|\[TOOL_CALLS\]\s*[\[{\w]+["'{\[]""")
+_MARKED_CALL = re.compile(r"""<tool_call>\s*[{<]|<function=\w+>\s*[{<]|\[TOOL_CALLS\]\s*[\[{\w]+["'{\[]""")
 _JSON_CALL_AT_END = re.compile(
-    r"""^[ \t\[]*\{\s*["']name["']\s*:\s*["'](\w+)["']\s*,"""
-    r"""\s*["'](?:arguments|parameters|input)["'].*[}\]]\Z""",
+    r"""^[ \[]{0,3}\{\s*["']name["']\s*:\s*["'](\w+)["']\s*,"""
+    r"""\s*["'](?:arguments|parameters|input)["'](?!\s*:\s*\{\s*"type"\s*:\s*"object")"""
+    r""".*[}\]]\Z""",
     re.MULTILINE | re.DOTALL,
 )
+
+
+def has_own_words(text: str) -> bool:
+    """Whether a reply that ends in bare JSON could be an answer that quotes it."""
+    found = _JSON_CALL_AT_END.search(text)
+    return bool(found and found.start() and "```" not in text and not _MARKED_CALL.search(text))
 
 
 def is_call_as_text(text: str, tools: Collection[str]) -> bool:

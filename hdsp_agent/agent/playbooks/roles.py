@@ -65,7 +65,7 @@ def _parse(file: Traversable) -> Role:
     except (OSError, ValueError, yaml.YAMLError) as error:
         why = explain(error) if isinstance(error, ValidationError) else one_line(str(error), 200)
         raise AgentError(
-            "bad_role", f"The role {file.name} cannot be used: {why}.", "Mend that file."
+            "bad_role", f"The role {file.name} cannot be used: {why}.", "Fix that file."
         ) from None
 
 

@@ -95,6 +95,8 @@ async def _control(run: Run, phase: Phase, thread: Thread, arguments: BaseModel)
     assert isinstance(arguments, SignalCompletion)
     if arguments.succeeded and _turn_has_error(thread):
         return Outcome.error("Not finished: a call of this turn failed. Read its result first.")
+    if arguments.succeeded and any(call.name == SIGNAL_COMPLETION.name for call in thread.open_calls[1:]):
+        return Outcome("The last such call of a turn counts.")
     if arguments.succeeded and _writes_follow(thread):
         return Outcome.error("Not finished: more calls follow this one. Read their results first.")
     return await complete(run, phase, arguments)

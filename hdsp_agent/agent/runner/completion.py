@@ -27,7 +27,8 @@ async def complete(run: Run, phase: Phase, signal: SignalCompletion) -> Outcome:
     state = run.state
     if phase.kind == "question":
         return Outcome("Shown.", then=(GateAnswered(text=signal.summary),))
-    if phase.plans and (not phase.accepts_text or (projects.is_project(state) and not state.actions)):
+    must_plan = not phase.accepts_text or (projects.is_project(state) and not state.actions)
+    if phase.plans and must_plan and signal.succeeded:
         return Outcome.error("This must end in a plan. Call create_plan.")
     if phase.kind == "step" and phase.step:
         remark = clip(signal.summary, roles.MAX_RESULT)

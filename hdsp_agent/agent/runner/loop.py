@@ -5,7 +5,7 @@ import re
 from itertools import takewhile
 
 from hdsp_agent.agent.model import request, text_protocol
-from hdsp_agent.agent.model.misplaced_calls import is_call_as_text
+from hdsp_agent.agent.model.misplaced_calls import has_own_words, is_call_as_text
 from hdsp_agent.agent.model.phases import Phase
 from hdsp_agent.agent.run import PauseRequired, Run
 from hdsp_agent.agent.runner import loop_detection
@@ -22,6 +22,8 @@ from hdsp_agent.tools.registry import WRITE_TOOLS
 
 DONE = re.compile(r"\s*\**DONE:\**\s*")
 CUT_OFF = "Your reply was cut off at the output limit, so nothing ran. Send less at a time: smaller edits."
+MISPLACED = "That call arrived as text, so nothing ran. Make it a real tool call."
+TEXT_REPLIES = 3
 
 
 async def take_turn(run: Run, phase: Phase) -> None:
@@ -62,11 +64,18 @@ async def _handle_reply(run: Run, phase: Phase, thread: Thread, reply: Reply) ->
     return None
 
 
+def _keeps_summing_up(thread: Thread) -> bool:
+    """One remark does not end the work. But a model that has done some, and then only talks, is done."""
+    replies = [message for message in thread.messages if message.role == "assistant"][-TEXT_REPLIES:]
+    return "progress" in thread.marks and not (thread.faults or any(reply.calls for reply in replies))
+
+
 async def _read_text(run: Run, phase: Phase, thread: Thread, text: str) -> Outcome:
-    if is_call_as_text(text, {*phase.offered(run.context.tools), *WRITE_TOOLS}):
-        return Outcome.error("That call arrived as text, so nothing ran. Make it a real tool call.")
+    insists = phase.accepts_text and MISPLACED in thread.faults and has_own_words(text)
+    if not insists and is_call_as_text(text, {*phase.offered(run.context.tools), *WRITE_TOOLS}):
+        return Outcome.error(MISPLACED)
     done = DONE.match(text)
-    if done or (text and phase.accepts_text):
+    if done or (text and (phase.accepts_text or _keeps_summing_up(thread))):
         return await complete(run, phase, SignalCompletion(summary=text[done.end() if done else 0 :]))
     if text and not thread.opened.textual:
         run.note("agent", text)

@@ -35,7 +35,7 @@ from hdsp_agent.tools.cells import CellAction
 from hdsp_agent.tools.commands import CommandAction
 
 MAX_AT_ONCE = 4
-MAX_SUMMARY_MESSAGES = 24
+MAX_SUMMARY_TURNS = 10
 
 
 async def execute(run: Run) -> None:
@@ -191,9 +191,11 @@ async def _summarize(run: Run) -> None:
         if state.replans >= recovery.MAX_REPLANS:
             return run.emit(RunEnded(status="failed", summary=f"The project is not done.\n{gaps}"))
         run.note("warning", gaps)
-        told = Told(text=f"Plan steps that mend this:\n{run.context.redactor.as_data(gaps)}")
+        told = Told(text=f"Plan steps that fix this:\n{run.context.redactor.as_data(gaps)}")
         return run.emit(told, ReplanStarted(reason="the project is not done."))
-    is_too_long = thread is not None and len(thread.messages) > MAX_SUMMARY_MESSAGES
+    is_too_long = (
+        thread is not None and sum(m.role == "assistant" for m in thread.messages) >= MAX_SUMMARY_TURNS
+    )
     try:
         may_ask = not (state.start.replay or is_too_long or limits.reached(run, phase))
         if may_ask and (await run.context.models.get(phase.tier)).supports_tools:

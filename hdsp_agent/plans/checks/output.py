@@ -42,6 +42,6 @@ CHECK = CheckType(
     "output_matches (regex `pattern`)",
     _evaluate,
     _parse,
-    "Mend the regular expression.",
+    "Fix the regular expression.",
     _always_passes,
 )

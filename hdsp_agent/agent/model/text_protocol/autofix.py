@@ -9,11 +9,12 @@ from hdsp_agent.agent.model.text_protocol.tables import NamedTable
 from hdsp_agent.analysis import read_code, usual_import
 
 
-def completed(code: str, known: set[str]) -> str:
+def completed(code: str, known: set[str], *, add_imports: bool = True) -> str:
     """With its missing usual imports, and a print of its result. `known` names exist when it runs."""
     if code.startswith("%%"):
         return code
-    lines = [*filter(None, map(usual_import, sorted(read_code(code).uses - known))), code]
+    missing = sorted(read_code(code).uses - known) if add_imports else []
+    lines = [*filter(None, map(usual_import, missing)), code]
     match _parse(code).body:
         case [*_, ast.Assign(targets=[ast.Name(id=name)])] if "print(" not in code:
             lines.append(f"print({name})")

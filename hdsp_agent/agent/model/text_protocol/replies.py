@@ -51,7 +51,9 @@ async def _plan(run: Run, phase: Phase, blocks: list[str]) -> Plan:
     }
     earlier = len(run.state.done_steps) + len(steps)
     for number, block in enumerate(blocks, 1):
-        code = completed(block, known) if context.probe.available else block
+        # After a star import or `exec`, a name that looks undefined may not be.
+        is_opaque = any(read_code(before).opaque for before in blocks[: number - 1])
+        code = completed(block, known, add_imports=not is_opaque) if context.probe.available else block
         known |= read_code(code).defines
         steps.append(Step(id=f"step-{earlier + number}", description="Work out the answer", code=code))
     steps[-1].checks = _checks(steps[-1].code or "")
@@ -66,10 +68,16 @@ async def calls_in(run: Run, phase: Phase, text: str) -> list[ToolCall]:
     if phase.plans:
         plan = (await _plan(run, phase, blocks)).model_dump_json(exclude_defaults=True)
         return [ToolCall(id=call_id, name="create_plan", arguments=plan)]
-    code = "\n".join(blocks)
+    cells = ["\n".join(blocks)]
+    if len(blocks) > 1 and any(block.startswith("%%") for block in blocks):
+        cells = blocks  # A cell magic would swallow the blocks after it.
     if probe.available:
-        code = completed(code, await probe.names())
-    return [ToolCall(id=call_id, name="run_cell", arguments=json.dumps({"code": code}))]
+        known = await probe.names()
+        cells = [completed(code, known, add_imports=len(cells) == 1) for code in cells]
+    return [
+        ToolCall(id=f"{call_id}-{n}" if n else call_id, name="run_cell", arguments=json.dumps({"code": code}))
+        for n, code in enumerate(cells)
+    ]
 
 
 def as_shown(review: PlanReview, plan: Plan) -> PlanReview:

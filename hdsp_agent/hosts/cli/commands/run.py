@@ -92,7 +92,7 @@ async def _drive(arguments: Namespace, opener: Opener, root: Path, *, resuming: 
 def _require_saved(hosted: HostedRun) -> None:
     if hosted.state.unsaved and hosted.notebook.host_saves():
         why = hosted.save_error.message if hosted.save_error else "The run's log is in use, or read-only."
-        hint = f"Mend that, and `hdsp-agent resume {hosted.state.id}` saves it."
+        hint = f"Fix that, and `hdsp-agent resume {hosted.state.id}` saves it."
         raise AgentError("notebook_unwritable", f"The notebook was not saved. {why}", hint)
 
 

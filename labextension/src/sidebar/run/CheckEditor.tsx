@@ -30,7 +30,7 @@ export function CheckEditor({ checks, doubted, onChange }: Props) {
                 replace(index, makeCheck(event.target.value as Check['kind'], argumentOf(check)))
               }
             >
-              {Object.keys(CHECK_FIELDS).map(kind => (
+              {[...new Set([...Object.keys(CHECK_FIELDS), check.kind])].map(kind => (
                 <option key={kind}>{kind}</option>
               ))}
             </select>

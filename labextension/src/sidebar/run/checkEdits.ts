@@ -1,8 +1,8 @@
 import { equal } from '../../equal';
 import type { Check, Step } from '../../protocol.gen';
 
-/** The field that holds each kind's argument. A new kind does not compile until it is listed. */
-export const CHECK_FIELDS: Record<Check['kind'], 'expr' | 'pattern' | 'path' | null> = {
+/** The kinds that the editor offers, and the field of each one's argument. Others can only be removed. */
+export const CHECK_FIELDS: Partial<Record<Check['kind'], 'expr' | 'pattern' | 'path' | null>> = {
   assert: 'expr',
   output_matches: 'pattern',
   file_created: 'path',
