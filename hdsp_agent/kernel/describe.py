@@ -132,7 +132,7 @@ def _html_text(markup: str) -> str:
 
     pieces: list[str] = []
 
-    class Reader(HTMLParser):
+    class TextCollector(HTMLParser):
         def handle_data(self, data: str) -> None:
             if self.cdata_elem is None and data.strip():  # Not inside a script or a style.
                 pieces.append(data.strip() + " ")
@@ -141,7 +141,7 @@ def _html_text(markup: str) -> str:
             if tag in ("tr", "p", "div", "li"):
                 pieces.append("\n")
 
-    reader = Reader()
+    reader = TextCollector()
     reader.feed(markup)
     reader.close()
     return "".join(pieces).strip()

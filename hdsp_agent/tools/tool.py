@@ -52,7 +52,7 @@ class Tool:
     @cached_property
     def spec(self) -> ToolSpec:
         schema = self.arguments.model_json_schema()
-        return ToolSpec(self.name, self.description, _lean(schema, schema.get("$defs", {})))
+        return ToolSpec(self.name, self.description, _minimal_schema(schema, schema.get("$defs", {})))
 
     def parse(self, arguments: str) -> BaseModel:
         try:
@@ -61,17 +61,19 @@ class Tool:
             raise AgentError("bad_arguments", f"Bad arguments for {self.name}: {explain(error)}.") from None
 
 
-def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+def _minimal_schema(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
     """Keep only what a model needs. Arguments are validated here in full, whatever was offered."""
     if "$ref" in schema:
-        return _lean(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+        return _minimal_schema(definitions[schema["$ref"].rpartition("/")[2]], definitions)
     if "anyOf" in schema:
-        return _lean(schema["anyOf"][0], definitions)
-    lean = {key: schema[key] for key in _KEPT_KEYWORDS if key in schema}
+        return _minimal_schema(schema["anyOf"][0], definitions)
+    kept = {key: schema[key] for key in _KEPT_KEYWORDS if key in schema}
     if "items" in schema:
-        lean["items"] = _lean(schema["items"], definitions)
+        kept["items"] = _minimal_schema(schema["items"], definitions)
     if "properties" in schema:
         hidden = _USER_ONLY_FIELDS if schema.get("title") == "Step" else ()
         fields = schema["properties"].items()
-        lean["properties"] = {name: _lean(value, definitions) for name, value in fields if name not in hidden}
-    return lean
+        kept["properties"] = {
+            name: _minimal_schema(value, definitions) for name, value in fields if name not in hidden
+        }
+    return kept

@@ -97,7 +97,7 @@ def test_a_torn_last_line_is_set_aside_and_the_step_before_it_is_not_repeated(mo
     resumed = resume(ran)
 
     assert (resumed.status, statuses(resumed)) == (0, statuses(ran))
-    assert "torn" in resumed.err
+    assert "incomplete" in resumed.err
     assert [path.read_bytes() for path in log.with_suffix("").glob("torn-*")] == [torn]
     assert ((folder / "marks.txt").read_text(), len(sources())) == ("a\n", 1)
 

@@ -52,7 +52,7 @@ class Runner:
 
     def start(self) -> None:
         if not self.busy:
-            self._spawn(self._drive)
+            self._spawn(self._work)
 
     async def wait_idle(self) -> None:
         while self._task:
@@ -167,7 +167,7 @@ class Runner:
 
         self._task = asyncio.create_task(then_idle())
 
-    async def _drive(self) -> None:
+    async def _work(self) -> None:
         run, state = self.run, self.run.state
         while True:
             if state.current == "awaiting_approval" and self._approves_itself():

@@ -107,7 +107,7 @@ def find_spelling(values: Collection[str]) -> DateSpelling | None:
         if (form := known[shape]) is None:
             return None
         by_format.setdefault(form, []).append(value)
-    return _checked(_with_may_settled(by_format), rewrites)
+    return _checked(_with_may_assigned(by_format), rewrites)
 
 
 def _iso_spelling(values: Collection[str]) -> DateSpelling | None:
@@ -185,7 +185,7 @@ def _clock_format(clock: re.Match[str]) -> str:
     return form
 
 
-def _with_may_settled(by_format: dict[str, list[str]]) -> dict[str, list[str]]:
+def _with_may_assigned(by_format: dict[str, list[str]]) -> dict[str, list[str]]:
     """May is both a full and a short name, and goes with the other months."""
     settled: dict[str, list[str]] = {}
     for form, values in by_format.items():

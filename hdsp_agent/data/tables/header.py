@@ -63,7 +63,7 @@ def find_header(rows: list[Row]) -> Header:
         notes.append(Note("The first row looks like data, not names, so the columns are numbered."))
         return Header([f"column_{number + 1}" for number in range(width)], None, top, notes)
     header = Header(list(rows[top]), top, top + 1, notes, kinds)
-    _take_in_neighbours(header, rows, top, kinds)
+    _with_neighbours(header, rows, top, kinds)
     return header
 
 
@@ -174,7 +174,7 @@ def _starts_run(run: list[int], below: list[str]) -> bool:
     return len(run) > 3 or not all(cell.isdecimal() for cell in below if cell)
 
 
-def _take_in_neighbours(header: Header, rows: list[Row], top: int, kinds: dict[int, str]) -> None:
+def _with_neighbours(header: Header, rows: list[Row], top: int, kinds: dict[int, str]) -> None:
     names = [name.strip() for name in header.names if name.strip()]
     repeats = len(set(names)) < len(names)
     below = rows[top + 1] if len(rows) > top + 2 else []

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from .frame_stats import FrameStats
-from .lineage import DROP_NULLS, JOINS, KEEP_ROWS, PICK_ROWS, SEEK_FAULTS, Lineage
+from .lineage import DROP_NULLS, JOINS, KEEP_ROWS, PICK_ROWS, SELECT_BAD_ROWS, Lineage
 from .showing import count, label
 
 LARGE_LOSS = 0.5
@@ -43,7 +43,7 @@ def row_warnings(
 def _holds_faults(name: str, lineage: Lineage) -> bool:
     """An empty result is expected when the code selects faulty rows."""
     named_so = re.search(FAULT, re.sub(WITHOUT_FAULT, "", name.lower()))
-    return SEEK_FAULTS in lineage.operations or named_so is not None
+    return SELECT_BAD_ROWS in lineage.operations or named_so is not None
 
 
 def _multiplied(name: str, before: int, after: int, lineage: Lineage, rows_of: Callable[[str], int]) -> bool:

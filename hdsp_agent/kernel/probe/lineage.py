@@ -15,16 +15,16 @@ MODULE_FUNCTIONS = {"merge", "merge_asof", "get_dummies", "concat"}
 SELECT_ROWS = "[rows]"
 SELECT_COLUMNS = "[columns]"
 SET_COLUMN = "[column] ="
-SEEK_FAULTS = "[faults]"
+SELECT_BAD_ROWS = "[faults]"
 KEEP_ROWS = {
     *(SELECT_COLUMNS, SET_COLUMN, "loc", "assign", "astype", "cast", "clone", "collect", "convert_dtypes"),
     *("copy", "drop", "fill_null", "fillna", "lazy", "rename", "replace", "reset_index", "round", "select"),
     *("select_dtypes", "set_index", "sort", "sort_index", "sort_values", "with_columns"),
 }
 DROP_NULLS = {"dropna", "drop_nulls", "drop_nans"}
-PICK_ROWS = {SELECT_ROWS, SEEK_FAULTS, "query", "filter"}
-TRUE_OF_FAULTS = {"isna", "isnull", "isnan", "isinf", "is_null", "is_nan", "duplicated", "is_duplicated"}
-FALSE_OF_FAULTS = {"notna", "notnull", "is_not_null", "isfinite", "isinstance", "isnumeric", "isdigit"}
+PICK_ROWS = {SELECT_ROWS, SELECT_BAD_ROWS, "query", "filter"}
+TRUE_OF_BAD_ROWS = {"isna", "isnull", "isnan", "isinf", "is_null", "is_nan", "duplicated", "is_duplicated"}
+FALSE_OF_BAD_ROWS = {"notna", "notnull", "is_not_null", "isfinite", "isinstance", "isnumeric", "isdigit"}
 
 
 @dataclass(frozen=True)
@@ -69,22 +69,22 @@ def _subscript(node: ast.Subscript) -> str:
     return SELECT_COLUMNS if _is_labels(key) and not by_label else SELECT_ROWS
 
 
-def _seeks_faults(mask: ast.expr, negated: bool = False) -> bool:
+def _selects_bad_rows(mask: ast.expr, negated: bool = False) -> bool:
     """Whether it picks only rows with something wrong: a null, a duplicate, a value of another type."""
     if isinstance(mask, ast.Tuple) and mask.elts:
-        return _seeks_faults(mask.elts[0])
+        return _selects_bad_rows(mask.elts[0])
     if isinstance(mask, ast.UnaryOp):
-        return _seeks_faults(mask.operand, not negated)
+        return _selects_bad_rows(mask.operand, not negated)
     if isinstance(mask, ast.BinOp):
-        sides = (_seeks_faults(side, negated) for side in (mask.left, mask.right))
+        sides = (_selects_bad_rows(side, negated) for side in (mask.left, mask.right))
         return any(sides) if isinstance(mask.op, ast.BitOr if negated else ast.BitAnd) else all(sides)
     if not isinstance(mask, ast.Call):
         return False
     if called_name(mask) in ("any", "all") and isinstance(mask.func, ast.Attribute):
-        return _seeks_faults(mask.func.value, negated)
+        return _selects_bad_rows(mask.func.value, negated)
     if mask.args and isinstance(mask.args[0], ast.Lambda):
-        return _seeks_faults(mask.args[0].body, negated)
-    return called_name(mask) in (FALSE_OF_FAULTS if negated else TRUE_OF_FAULTS)
+        return _selects_bad_rows(mask.args[0].body, negated)
+    return called_name(mask) in (FALSE_OF_BAD_ROWS if negated else TRUE_OF_BAD_ROWS)
 
 
 def _chain(node: ast.expr) -> tuple[str | None, list[str], list[Join]]:
@@ -93,14 +93,14 @@ def _chain(node: ast.expr) -> tuple[str | None, list[str], list[Join]]:
     joins: list[Join] = []
     while not isinstance(node, ast.Name):
         if isinstance(node, ast.Subscript):
-            operations.append(SEEK_FAULTS if _seeks_faults(node.slice) else _subscript(node))
+            operations.append(SELECT_BAD_ROWS if _selects_bad_rows(node.slice) else _subscript(node))
             node = node.value
         elif isinstance(node, ast.Attribute):
             operations.append(node.attr)
             node = node.value
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            seeks_faults = node.func.attr == "filter" and any(map(_seeks_faults, node.args))
-            operations.append(SEEK_FAULTS if seeks_faults else node.func.attr)
+            selects_bad_rows = node.func.attr == "filter" and any(map(_selects_bad_rows, node.args))
+            operations.append(SELECT_BAD_ROWS if selects_bad_rows else node.func.attr)
             sides = [*node.args, *(k.value for k in node.keywords if k.arg in ("left", "right", "other"))]
             receiver = node.func.value
             if (

@@ -55,7 +55,9 @@ def _stop_on_sigterm() -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
 
 
-async def _drive(arguments: Namespace, opener: Opener, root: Path, *, resuming: bool = False) -> RunResult:
+async def _run_in_terminal(
+    arguments: Namespace, opener: Opener, root: Path, *, resuming: bool = False
+) -> RunResult:
     async with hosting(root, headless=not has_terminal()) as manager:
         hosted = await opener(manager)
         state, terminal = hosted.state, Terminal(hosted)
@@ -135,7 +137,9 @@ def start(arguments: Namespace, request: RunRequest, origin: Origin) -> RunResul
     flags = flags_of(arguments)
     request = request_from(**dict(request) | {name: flags.get(name) for name in request.settings})
     origin = replace(origin, flags=flags)
-    return asyncio.run(_drive(arguments, lambda manager: create(manager, request, origin), origin.cwd))
+    return asyncio.run(
+        _run_in_terminal(arguments, lambda manager: create(manager, request, origin), origin.cwd)
+    )
 
 
 def exit_status(result: RunResult) -> int:
@@ -155,7 +159,9 @@ def run(arguments: Namespace) -> int:
 
 
 def resume(arguments: Namespace) -> int:
-    work = _drive(arguments, lambda manager: manager.get(arguments.run_id), Path.cwd(), resuming=True)
+    work = _run_in_terminal(
+        arguments, lambda manager: manager.get(arguments.run_id), Path.cwd(), resuming=True
+    )
     return exit_status(asyncio.run(work))
 
 

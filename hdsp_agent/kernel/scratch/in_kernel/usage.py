@@ -7,7 +7,7 @@ import os
 from typing import NamedTuple
 
 
-class Usage(NamedTuple):
+class ResourceUse(NamedTuple):
     processes: int
     memory: int
     """Bytes that are not shared with the kernel, those of its temporary files included."""
@@ -39,7 +39,7 @@ def free_memory() -> int:
     return max(free, 0)
 
 
-def measure(group: int, folder: str) -> Usage:
+def measure(group: int, folder: str) -> ResourceUse:
     memory = ticks = 0
     waits = []
     for pid in filter(str.isdigit, os.listdir("/proc")):
@@ -52,4 +52,4 @@ def measure(group: int, folder: str) -> Usage:
         for name in names:
             with contextlib.suppress(OSError):
                 memory += os.lstat(os.path.join(parent, name)).st_blocks * 512
-    return Usage(len(waits), memory, ticks, all(waits))
+    return ResourceUse(len(waits), memory, ticks, all(waits))
