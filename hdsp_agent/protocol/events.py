@@ -307,6 +307,8 @@ class CellsSaved(BaseEvent):
 
     type: Literal["cells_saved"] = "cells_saved"
     through: int
+    discarded: bool = False
+    """It does not, and never will: the user threw them away with the notebook's unsaved edits."""
 
 
 class NotebookMoved(BaseEvent):

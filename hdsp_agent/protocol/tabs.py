@@ -43,6 +43,22 @@ class Saved(Data):
     applied: dict[str, int]
 
 
+class Discarded(Data):
+    """The user closed or reverted the notebook, while it held unsaved changes up to these numbers."""
+
+    type: Literal["discarded"] = "discarded"
+    path: str
+    applied: dict[str, int]
+
+
+class ShowRuns(Data):
+    """Asks for the `Conversation` again, with the notebook's latest `count` runs."""
+
+    type: Literal["show_runs"] = "show_runs"
+    path: str
+    count: int = Field(ge=1)
+
+
 class ReadCells(Data):
     type: Literal["read_cells"] = "read_cells"
     request: int
@@ -65,11 +81,15 @@ class ApplyChange(Data):
 
 
 class Conversation(Data):
-    """A notebook's runs, oldest first. Sent when it opens, and after a reset."""
+    """A notebook's latest runs, oldest first. Sent when it opens, and after a reset."""
 
     type: Literal["conversation"] = "conversation"
     path: str
     runs: list[RunView]
+    hidden: int = 0
+    """How many runs come before these."""
+    forgotten: int = 0
+    """How many of these are from before the latest reset."""
     meter: str
     problem: Problem | None = None
     """Why one of its runs cannot be shown."""
@@ -83,7 +103,7 @@ class RunChanged(Data):
     """Tokens and cost of the whole conversation."""
 
 
-FromTab = Annotated[Hello | CellsRead | Saved, Field(discriminator="type")]
+FromTab = Annotated[Hello | CellsRead | Saved | Discarded | ShowRuns, Field(discriminator="type")]
 ToTab = Annotated[ReadCells | ApplyChange | Conversation | RunChanged, Field(discriminator="type")]
 
 

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from hdsp_agent.protocol.text import clip
@@ -21,32 +22,56 @@ def _file(notebook: Path) -> Path:
     return home() / "conversations" / f"{name}.json"
 
 
-def _read(file: Path) -> tuple[Path, list[str]]:
+@dataclass(frozen=True)
+class StoredConversation:
+    notebook: Path
+    runs: list[str]
+    """Since the latest reset, oldest first."""
+    earlier: list[str]
+    """From before it. No model is told of them, but they can be shown and undone."""
+
+    @property
+    def all_runs(self) -> list[str]:
+        return [*self.earlier, *self.runs]
+
+
+def _read(file: Path) -> StoredConversation:
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         data = json.loads(file.read_bytes())
-        return Path(data["notebook"]), list(data["runs"])
-    return Path(), []
+        return StoredConversation(Path(data["notebook"]), list(data["runs"]), list(data.get("earlier", [])))
+    return StoredConversation(Path(), [], [])
 
 
-def _write(notebook: Path, runs: list[str]) -> None:
-    write_json(_file(notebook), {"version": VERSION, "notebook": os.path.realpath(notebook), "runs": runs})
+def _write(notebook: Path, runs: list[str], earlier: list[str]) -> None:
+    path = os.path.realpath(notebook)
+    write_json(_file(notebook), {"version": VERSION, "notebook": path, "runs": runs, "earlier": earlier})
+
+
+def read(notebook: Path) -> StoredConversation:
+    return _read(_file(notebook))
 
 
 def runs_of(notebook: Path) -> list[str]:
-    """Oldest first."""
-    return _read(_file(notebook))[1]
+    """Oldest first, those of earlier conversations included."""
+    return read(notebook).all_runs
 
 
 def neighbours(run_id: str) -> tuple[list[str], list[str]]:
-    """The runs before it and after it in its conversation, oldest first."""
+    """The runs before it and after it in its notebook, oldest first."""
     for file in (home() / "conversations").glob("*.json"):
-        if run_id in (runs := _read(file)[1]):
+        if run_id in (runs := _read(file).all_runs):
             return runs[: runs.index(run_id)], runs[runs.index(run_id) + 1 :]
     return [], []
 
 
 def add(notebook: Path, run_id: str) -> None:
-    _write(notebook, [*runs_of(notebook), run_id])
+    stored = read(notebook)
+    _write(notebook, [*stored.runs, run_id], stored.earlier)
+
+
+def reset(notebook: Path) -> None:
+    if runs := runs_of(notebook):
+        _write(notebook, [], runs)
 
 
 def forget(notebook: Path) -> None:
@@ -55,12 +80,13 @@ def forget(notebook: Path) -> None:
 
 def under(path: Path) -> list[Path]:
     """The notebooks with a conversation that are at this path, or in this folder."""
-    notebooks = (_read(file)[0] for file in (home() / "conversations").glob("*.json"))
+    notebooks = (_read(file).notebook for file in (home() / "conversations").glob("*.json"))
     return [notebook for notebook in notebooks if notebook.is_relative_to(os.path.realpath(path))]
 
 
 def move(old: Path, new: Path) -> None:
-    _write(new, runs_of(old))
+    stored = read(old)
+    _write(new, stored.runs, stored.earlier)
     forget(old)
 
 

@@ -7,7 +7,6 @@ import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from hdsp_agent.agent.execution.undo import undoable
 from hdsp_agent.kernel.executors.relay import RelayExecutor
 from hdsp_agent.protocol.base import AgentError, Data, Problem
 from hdsp_agent.protocol.commands import Command
@@ -142,28 +141,28 @@ class Links:
         prepare: Callable[[HostedRun], Awaitable[None]] | None = None,
     ) -> Opened:
         """`notebook` names the conversation. `prepare` sees a new run before it starts."""
-        runs = await self._manager.conversation(notebook)
         if opening.purpose == "recall":
-            cell_id = opening.cell.id if opening.cell else None
-            answers = [
-                r for r in runs if r.state.start.prompt_cell and r.state.start.prompt_cell.id == cell_id
-            ]
-            return Opened(view=answers[-1].view() if answers else None)
+            cell = opening.cell
+            answer = cell and await self._manager.latest(notebook, lambda run: run.prompt_cell == cell.id)
+            return Opened(view=answer.view() if answer else None)
+        runs = await self._manager.conversation(notebook)
         if any(hosted.is_working and hosted.runner.busy for hosted in runs):
             raise AgentError(
                 "busy", "The agent is already at work in this notebook.", "Wait for it, or press Stop."
             )
         self.drop(opening.kernel_id)
         if opening.purpose == "reset":
+            waiting = [hosted for hosted in runs if hosted.state.end is None]
             await self._manager.reset(notebook)
-            return Opened()
+            return Opened(view=waiting[-1].view() if waiting else None)
         await self._manager.stop_all(notebook)
-        hosted = _last_undoable(runs) if opening.purpose == "undo" else await self._create(opening, notebook)
+        is_undo = opening.purpose == "undo"
+        hosted = await (self._last_undoable(notebook) if is_undo else self._create(opening, notebook))
         link = Link(hosted, opening.kernel_id, interrupt)
         self._links[link.id] = link
         if opening.purpose != "start":
             hosted.relay = link.relay
-        if opening.purpose == "undo":
+        if is_undo:
             link.submit_later(Command(action="undo"))
         else:
             if prepare:
@@ -178,9 +177,7 @@ class Links:
         origin = Origin(Path(opening.cwd), notebook, opening.approve, opening.cell, flags)
         return await self._manager.create(opening.request, origin)
 
-
-def _last_undoable(runs: list[HostedRun]) -> HostedRun:
-    for hosted in reversed(runs):
-        if undoable(hosted.state):
+    async def _last_undoable(self, notebook: Path) -> HostedRun:
+        if hosted := await self._manager.latest(notebook, lambda run: run.can_undo):
             return hosted
-    raise AgentError("nothing_to_undo", "No run in this notebook has anything left to undo.")
+        raise AgentError("nothing_to_undo", "No run in this notebook has anything left to undo.")

@@ -20,6 +20,7 @@ from hdsp_agent.runs import archive, conversations
 from hdsp_agent.runs.config import check_model, load_settings, misspelt_tools
 from hdsp_agent.runs.hosted import Host, HostedRun
 from hdsp_agent.runs.log import RunLog
+from hdsp_agent.runs.summaries import RunSummary, readable_summaries, summarise
 from hdsp_agent.state.apply import initial_state
 from hdsp_agent.tools.guides import guide
 from hdsp_agent.tools.redactor import Redactor
@@ -62,7 +63,7 @@ class RunManager:
         settings, device = await asyncio.to_thread(self.validate, request, origin)
         await self._prune_daily(settings.keep_days)
         earlier = await self.conversation(origin.conversation) if origin.conversation else []
-        for each in earlier:
+        for each in await self.unsaved(origin.conversation) if origin.conversation else []:
             await each.refresh()  # cells that a kill left unsaved come before the new ones
         redactor = Redactor.for_settings(settings)
         start = RunStarted(
@@ -109,15 +110,40 @@ class RunManager:
         return hosted
 
     async def conversation(self, notebook: Path) -> list[HostedRun]:
-        """Oldest first."""
+        """Its latest runs since the last reset, oldest first."""
         found = []
         self.unreadable.pop(notebook, None)
-        for run_id in (await asyncio.to_thread(conversations.runs_of, notebook))[-SHOWN_RUNS:]:
+        for run_id in (await asyncio.to_thread(conversations.read, notebook)).runs[-SHOWN_RUNS:]:
             try:
                 found.append(await self.get(run_id))
             except AgentError as error:
                 if error.code != "not_found":  # merely pruned
                     self.unreadable[notebook] = error.problem
+        return found
+
+    async def summaries(self, notebook: Path) -> dict[str, RunSummary]:
+        """Of all its runs, by id and oldest first, without opening them."""
+        names = await asyncio.to_thread(conversations.runs_of, notebook)
+        opened = {name: hosted for name in names if (hosted := self.runs.get(name))}
+        found = await asyncio.to_thread(readable_summaries, [name for name in names if name not in opened])
+        found |= {name: summarise(hosted.state) for name, hosted in opened.items()}
+        return {name: found[name] for name in names if name in found}
+
+    async def latest(self, notebook: Path, wanted: Callable[[RunSummary], bool]) -> HostedRun | None:
+        found = [name for name, summary in (await self.summaries(notebook)).items() if wanted(summary)]
+        return await self.get(found[-1]) if found else None
+
+    async def unsaved(self, notebook: Path) -> list[HostedRun]:
+        """Its runs with cell changes that are not in the file, oldest first."""
+        summaries = await self.summaries(notebook)
+        return await self.open_all([name for name, summary in summaries.items() if summary.unsaved])
+
+    async def open_all(self, run_ids: list[str]) -> list[HostedRun]:
+        """Less those that are pruned or unreadable."""
+        found = []
+        for run_id in run_ids:
+            with contextlib.suppress(AgentError):
+                found.append(await self.get(run_id))
         return found
 
     async def stop_all(self, notebook: Path) -> None:
@@ -127,9 +153,16 @@ class RunManager:
                     await hosted.submit(Command(action="stop"))
 
     async def reset(self, notebook: Path) -> None:
+        """Start a new conversation. The earlier runs stay the notebook's."""
         await self.stop_all(notebook)
-        for hosted in await self.conversation(notebook):
-            hosted.is_forgotten = True
+        await asyncio.to_thread(conversations.reset, notebook)
+
+    async def forget(self, notebook: Path) -> None:
+        """For a notebook that is deleted."""
+        await self.stop_all(notebook)
+        for run_id in await asyncio.to_thread(conversations.runs_of, notebook):
+            if hosted := self.runs.get(run_id):
+                hosted.is_forgotten = True
         await asyncio.to_thread(conversations.forget, notebook)
 
     async def close(self) -> None:

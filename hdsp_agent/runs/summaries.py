@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 from hdsp_agent import __version__
+from hdsp_agent.agent.execution.undo import undoable
 from hdsp_agent.protocol.base import AgentError, Data
 from hdsp_agent.protocol.status import RunResult
 from hdsp_agent.protocol.text import one_line
@@ -25,12 +26,24 @@ class RunSummary(Data):
     root: str
     cwd: str
     prompt: str
+    prompt_cell: str | None
+    unsaved: bool
+    can_undo: bool
     result: RunResult
 
 
 def summarise(state: RunState) -> RunSummary:
-    start, prompt = state.start, one_line(state.request.prompt, 60)
-    return RunSummary(at=start.at, root=start.root, cwd=start.cwd, prompt=prompt, result=result_of(state))
+    start = state.start
+    return RunSummary(
+        at=start.at,
+        root=start.root,
+        cwd=start.cwd,
+        prompt=one_line(state.request.prompt, 60),
+        prompt_cell=start.prompt_cell.id if start.prompt_cell else None,
+        unsaved=bool(state.unsaved),
+        can_undo=bool(undoable(state)),
+        result=result_of(state),
+    )
 
 
 def _stamp(log: Path) -> Stamp:
@@ -58,6 +71,14 @@ def summary_of(run_id: str) -> RunSummary:
     summary = summarise(read_state(reader))
     store(reader, summary, reader.offset)
     return summary
+
+
+def readable_summaries(wanted: list[str]) -> dict[str, RunSummary]:
+    found = {}
+    for run_id in wanted:
+        with contextlib.suppress(AgentError):
+            found[run_id] = summary_of(run_id)
+    return found
 
 
 def all_summaries() -> tuple[list[RunSummary], list[AgentError]]:

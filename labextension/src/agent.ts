@@ -3,6 +3,7 @@ import type { JupyterFrontEnd } from '@jupyterlab/application';
 import { equal } from './equal';
 import type {
   Command,
+  Conversation,
   Focus,
   Problem,
   Protocol,
@@ -15,10 +16,7 @@ import { Api, problemOf } from './server/api';
 import { TabSocket } from './server/socket';
 import { Value, Values } from './value';
 
-export interface History {
-  runs: RunView[];
-  meter: string;
-}
+export type History = Pick<Conversation, 'runs' | 'hidden' | 'forgotten' | 'meter'>;
 
 /** What is in the prompt box. */
 export interface Prompt {
@@ -46,6 +44,8 @@ export class Agent {
   readonly histories = new Values<History | null>(null);
   /** By notebook. */
   readonly prompts = new Values<Prompt>({ text: '' });
+  /** The label of the chosen mode, by notebook. */
+  readonly modes = new Values('Auto');
   /** Unsent feedback and answers, by the box that they were typed in. */
   readonly replies = new Values('');
   /** The step that is being edited, by run. */
@@ -101,7 +101,7 @@ export class Agent {
 
   private receive(message: Protocol['to_tab']): void {
     if (message.type === 'conversation') {
-      this.histories.at(message.path).set({ runs: message.runs, meter: message.meter });
+      this.histories.at(message.path).set(message);
       if (message.problem) {
         this.changePrompt(message.path, { problem: message.problem });
       }
@@ -112,16 +112,17 @@ export class Agent {
 
   private keep(notebook: string, run: RunView, meter: string): void {
     const history = this.histories.at(notebook);
-    const runs = history.get()?.runs ?? [];
+    const { runs, hidden, forgotten } = history.get() ?? { runs: [], hidden: 0, forgotten: 0 };
     const known = runs.find(each => each.run_id === run.run_id);
     if (!known) {
-      history.set({ runs: [...runs, run], meter });
+      history.set({ runs: [...runs, run], hidden, forgotten, meter });
       if (this.status.get()?.problem) {
         // A run has started, so the fault may have been fixed elsewhere.
         void this.readStatus();
       }
     } else if (run.revision >= known.revision) {
-      history.set({ runs: runs.map(each => (each === known ? reuse(known, run) : each)), meter });
+      const changed = runs.map(each => (each === known ? reuse(known, run) : each));
+      history.set({ runs: changed, hidden, forgotten, meter });
     }
   }
 }

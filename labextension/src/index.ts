@@ -29,16 +29,26 @@ function activate(
   new Bridge(agent.socket, tracker);
 
   const showCurrent = () => agent.notebook.set(tracker.currentWidget?.context.path ?? null);
+  // The mode follows a rename and ends on closing, so a later notebook of that name starts in Auto.
+  const followed = new WeakSet<NotebookPanel['context']>();
+  const follow = (context: NotebookPanel['context']) => {
+    let { path } = context;
+    context.pathChanged.connect((_, renamed) => {
+      agent.prompts.at(renamed).set(agent.prompts.take(path));
+      agent.modes.at(renamed).set(agent.modes.take(path));
+      path = renamed;
+      showCurrent();
+    });
+    context.disposed.connect(() => agent.modes.take(path));
+  };
   const adopt = (panel: NotebookPanel) => {
     relay.watch(panel);
     renderAgentOutputs(panel);
     decorateCells(panel, cellId => void app.commands.execute(COMMANDS.fix, { cellId }));
-    let { path } = panel.context;
-    panel.context.pathChanged.connect((_, renamed) => {
-      agent.prompts.at(renamed).set(agent.prompts.at(path).get());
-      path = renamed;
-      showCurrent();
-    }, panel);
+    if (!followed.has(panel.context)) {
+      followed.add(panel.context);
+      follow(panel.context);
+    }
   };
   tracker.forEach(adopt);
   tracker.widgetAdded.connect((_, panel) => adopt(panel));

@@ -1,10 +1,10 @@
 // Generated from hdsp_agent/protocol by `npm run types`. Do not edit.
 
 /**
- * Schema digest: 31e9c9fdbf80c932
+ * Schema digest: cc692793b363bc96
  */
 export interface Protocol {
-  from_tab: Hello | CellsRead | Saved;
+  from_tab: Hello | CellsRead | Saved | Discarded | ShowRuns;
   to_tab: ReadCells | ApplyChange | Conversation | RunChanged;
   request: RunRequest;
   click: Click;
@@ -50,6 +50,24 @@ export interface Saved {
   applied: {
     [k: string]: number;
   };
+}
+/**
+ * The user closed or reverted the notebook, while it held unsaved changes up to these numbers.
+ */
+export interface Discarded {
+  type: 'discarded';
+  path: string;
+  applied: {
+    [k: string]: number;
+  };
+}
+/**
+ * Asks for the `Conversation` again, with the notebook's latest `count` runs.
+ */
+export interface ShowRuns {
+  type: 'show_runs';
+  path: string;
+  count: number;
 }
 export interface ReadCells {
   type: 'read_cells';
@@ -102,12 +120,14 @@ export interface CellMark {
   step_id: string;
 }
 /**
- * A notebook's runs, oldest first. Sent when it opens, and after a reset.
+ * A notebook's latest runs, oldest first. Sent when it opens, and after a reset.
  */
 export interface Conversation {
   type: 'conversation';
   path: string;
   runs: RunView[];
+  hidden: number;
+  forgotten: number;
   meter: string;
   problem: Problem | null;
 }

@@ -32,6 +32,13 @@ export class Values<T> {
     this.values.set(key, value);
     return value;
   }
+
+  /** Put back the initial value, and return the one that was there. */
+  take(key: string): T {
+    const taken = this.at(key).get();
+    this.at(key).set(this.initial);
+    return taken;
+  }
 }
 
 export function useValue<T>(value: Value<T>): T {

@@ -54,15 +54,17 @@ test('live outputs are shown, and not counted as applied', () => {
   expect([codeCell(model, 0).executionState, appliedIn(model)]).toEqual(['running', {}]);
 });
 
-test('the metadata keeps the twenty runs that were active last', () => {
+test('the metadata keeps the twenty runs that were active last, and any that is not saved', () => {
   const model = notebook('a');
   for (let run = 0; run < 20; run++) {
     applyOnce(model, message(1, {}, `run-${run}`));
   }
   applyOnce(model, message(2, {}, 'run-0'));
   applyOnce(model, message(1, {}, 'run-20'));
+  expect(Object.keys(appliedIn(model))).toHaveLength(21);
+  applyOnce(model, message(2, {}, 'run-20'), appliedIn(model));
   expect(Object.keys(appliedIn(model))).toHaveLength(20);
-  expect(appliedIn(model)).toMatchObject({ 'run-0': 2, 'run-20': 1 });
+  expect(appliedIn(model)).toMatchObject({ 'run-0': 2, 'run-20': 2 });
   expect(appliedIn(model)).not.toHaveProperty('run-1');
 });
 

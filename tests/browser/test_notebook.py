@@ -195,3 +195,35 @@ def test_cells_come_back_when_the_notebook_is_reloaded_from_disk_in_mid_run(open
     tab.button("Run this step").click()
     tab.expect_status("completed")
     tab.until(lambda: tab.sources == ["pass", "x = 1", "y = x + 1"], "both cells")
+
+
+def close_and_discard(tab):
+    tab.evaluate("void panel.close()")
+    tab.page.get_by_role("button", name="Discard").click()
+    tab.wait("!panel")
+
+
+def reopen(tab):
+    tab.command("docmanager:open", path=tab.path)
+    tab.ready()
+
+
+def test_cells_that_the_user_discards_stay_away(open_tab, model):
+    model.script(plan("kept = 1"), done(), plan("x = 1"), done(), plan("y = 1"), done())
+    tab = open_tab("pass")
+    tab.ask("set kept")
+    tab.approve()
+    tab.save()
+    for discard in (close_and_discard, lambda tab: tab.evaluate("panel.context.revert()")):
+        tab.ask("set another")
+        tab.approve()
+
+        discard(tab)
+        reopen(tab)
+
+        assert tab.sources == ["pass", "kept = 1"]
+        expect(tab.run).to_contain_text("discarded")
+    tab.reload().expect_status("completed")
+    assert tab.sources == ["pass", "kept = 1"]
+    tab.run.get_by_role("button", name="Undo the run").click()
+    tab.until(lambda: tab.value_of("y") == "NameError", "the undo")

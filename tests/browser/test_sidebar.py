@@ -5,6 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.browser.scenes import WAIT_FOR_GO, done, plan, step
+from tests.browser.tab import write_notebook
 from tests.support.model_server import ModelServer, call, fail, hang, say
 
 
@@ -173,3 +174,45 @@ def test_a_new_conversation_forgets_the_old_turns(open_tab, model):
 
     expect(tab.run).to_contain_text("No idea.")
     assert "walrus" not in json.dumps(model.requests[2])
+
+
+def test_a_new_conversation_says_that_it_stops_the_run_and_keeps_its_undo(open_tab, model):
+    model.script(plan("x = 1", WAIT_FOR_GO))
+    tab = open_tab("pass")
+    tab.ask("take your time")
+    tab.button("Approve").click()
+    expect(tab.output(2)).to_have_text("waiting")
+
+    tab.button("New conversation").click()
+    expect(tab.page.locator(".jp-Dialog")).to_contain_text("still at work")
+    tab.page.get_by_role("button", name="Stop it and start anew").click()
+    expect(tab.button("Show 1 earlier run")).to_be_in_viewport(ratio=1)
+
+    # The cells were never saved, so the server must send them again.
+    tab.reload().until(lambda: tab.sources[:2] == ["pass", "x = 1"], "the cells")
+    tab.button("Show 1 earlier run").click()
+    tab.expect_status("cancelled")
+    tab.button("Undo the run").click()
+    tab.until(lambda: tab.sources == ["pass"], "the undo")
+    assert tab.value_of("x") == "NameError"
+
+
+def test_the_mode_belongs_to_one_notebook_and_ends_when_that_is_closed(open_tab):
+    tab = open_tab("pass")
+    other = tab.path.replace("a.ipynb", "b.ipynb")
+    write_notebook(tab.jupyter.root / other, "pass")
+    mode = tab.sidebar.get_by_label("Mode", exact=True)
+
+    def mode_of(path):
+        tab.command("docmanager:open", path=path)
+        expect(tab.sidebar.locator(".hdsp-header")).to_contain_text(path.rpartition("/")[2])
+        return mode.input_value()
+
+    mode.select_option("Fast")
+    assert (mode_of(other), mode_of(tab.path)) == ("Auto", "Fast")
+    tab.evaluate("panel.context.rename('renamed.ipynb')")
+    old, tab.path = tab.path, tab.path.replace("a.ipynb", "renamed.ipynb")
+    write_notebook(tab.jupyter.root / old, "pass")
+    assert (mode_of(old), mode_of(tab.path)) == ("Auto", "Fast")
+    tab.evaluate("panel.dispose()")
+    assert (mode_of(other), mode_of(tab.path)) == ("Auto", "Auto")

@@ -50,8 +50,9 @@ def _dispatch(shell: Any, arguments: Arguments) -> None:
     if "done" in arguments.switches:
         show_answered(_recall(shell).view)
     elif "reset" in arguments.switches:
-        _open(_open_request(shell, "reset"))
-        show_text("This notebook's conversation is forgotten. Its cells and variables stay.")
+        _, opened = _open(_open_request(shell, "reset"))
+        stopped = " The run that was waiting for you is stopped." if opened.view else ""
+        show_text(f"This notebook's conversation is forgotten. Its cells and variables stay.{stopped}")
     elif "undo" in arguments.switches:
         _undo(shell)
     elif arguments.prompt or "fix" in arguments.switches or "load" in arguments.values:

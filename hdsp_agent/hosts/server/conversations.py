@@ -10,6 +10,7 @@ from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import NotebookMoved
 from hdsp_agent.runs import conversations
 from hdsp_agent.runs.hosted import HostedRun
+from hdsp_agent.runs.listing import Listing, listing
 from hdsp_agent.runs.manager import RunManager
 
 
@@ -23,12 +24,20 @@ class NotebookConversations:
         async with self._renaming:
             return await self._manager.conversation(self._host.root / path)
 
+    async def listing(self, path: str, count: int | None) -> Listing:
+        async with self._renaming:
+            return await listing(self._manager, self._host.root / path, count)
+
+    async def unsaved(self, path: str) -> list[HostedRun]:
+        async with self._renaming:
+            return await self._manager.unsaved(self._host.root / path)
+
     async def on_contents(self, logger: Any, schema_id: str, data: dict[str, Any]) -> None:
         """Listens to the contents manager's events."""
         root, action = self._host.root, data.get("action")
         if action == "delete":
             for notebook in await asyncio.to_thread(conversations.under, root / data["path"]):
-                await self._manager.reset(notebook)
+                await self._manager.forget(notebook)
         elif action == "rename":
             async with self._renaming:
                 source = root / data["source_path"].strip("/")
@@ -36,7 +45,7 @@ class NotebookConversations:
                     await self._move(old, root / data["path"].strip("/") / old.relative_to(source))
 
     async def _move(self, old: Path, new: Path) -> None:
-        runs = await self._manager.conversation(old)
+        runs = await self._manager.open_all(await asyncio.to_thread(conversations.runs_of, old))
         await asyncio.to_thread(conversations.move, old, new)
         await self._host.move_session(relative(old, self._host.root), relative(new, self._host.root))
         for hosted in runs:

@@ -37,7 +37,8 @@ class Service:
     def __init__(self, serverapp: Any) -> None:
         self._app = serverapp
         self.tabs: Tabs = Tabs(
-            lambda path: self._conversations.of(path),
+            lambda path, count: self._conversations.listing(path, count),
+            lambda path: self._conversations.unsaved(path),
             lambda hosted: self.host.path_of(hosted.state),
             lambda path: self.manager.unreadable.get(self.host.root / path),
         )

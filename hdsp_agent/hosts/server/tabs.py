@@ -11,26 +11,34 @@ from pydantic import TypeAdapter, ValidationError
 
 from hdsp_agent.protocol.base import AgentError, Data, Problem, explain
 from hdsp_agent.protocol.cells import Cell, CellChange
-from hdsp_agent.protocol.events import CellChanged, CellsSaved, Event
+from hdsp_agent.protocol.events import CellChanged, CellsSaved, Event, Noted
 from hdsp_agent.protocol.messages import Usage
 from hdsp_agent.protocol.tabs import (
     ApplyChange,
     CellsRead,
     Conversation,
+    Discarded,
     FromTab,
     Hello,
     OpenNotebook,
     ReadCells,
     RunChanged,
     Saved,
+    ShowRuns,
 )
+from hdsp_agent.protocol.view import Entry
 from hdsp_agent.runs.hosted import HostedRun
+from hdsp_agent.runs.listing import Listing
 from hdsp_agent.runs.view import meter
 
 logger = logging.getLogger(__name__)
 
 FRAME_SECONDS = 0.1
 READ_SECONDS = 15
+DISCARDED = "This run's unsaved cells were discarded. Its variables and files stay as they are."
+NOT_DISCARDED = (
+    "The run is not over and needs its cells, so they are put back. To remove them, stop it and undo it."
+)
 _FROM_TAB: TypeAdapter[FromTab] = TypeAdapter(FromTab)
 
 
@@ -38,6 +46,8 @@ _FROM_TAB: TypeAdapter[FromTab] = TypeAdapter(FromTab)
 class Tab:
     write: Callable[[str], None]
     notebooks: dict[str, OpenNotebook] = field(default_factory=dict)
+    hidden: dict[str, set[str]] = field(default_factory=dict)
+    """By notebook: the ids of the runs that it has not been sent."""
     reads: dict[int, asyncio.Future[list[Cell] | None]] = field(default_factory=dict)
 
     def send(self, message: Data) -> None:
@@ -47,14 +57,15 @@ class Tab:
 class Tabs:
     def __init__(
         self,
-        conversation: Callable[[str], Awaitable[list[HostedRun]]],
+        listing: Callable[[str, int | None], Awaitable[Listing]],
+        unsaved: Callable[[str], Awaitable[list[HostedRun]]],
         path_of: Callable[[HostedRun], str],
         unreadable: Callable[[str], Problem | None],
     ) -> None:
-        self._conversation, self._path_of, self._unreadable = conversation, path_of, unreadable
+        self._listing, self._unsaved, self._path_of, self._unreadable = listing, unsaved, path_of, unreadable
         self._tabs: list[Tab] = []
-        self._runs: dict[str, dict[str, HostedRun]] = {}
-        """By notebook and id: those that tabs show now."""
+        self._listings: dict[str, Listing] = {}
+        """Of the notebooks that tabs show now."""
         self._due: set[str] = set()
         self._requests = itertools.count(1)
 
@@ -91,6 +102,12 @@ class Tabs:
                 read.set_result(message.cells)
         elif isinstance(message, Hello):
             await self._on_hello(tab, message)
+        elif isinstance(message, Discarded):
+            await self._on_discarded(tab, message)
+        elif isinstance(message, ShowRuns):
+            listing = await self._listing(message.path, message.count)
+            if message.path in tab.notebooks:
+                self._send_conversation(tab, message.path, listing)
         else:
             await self._on_saved(message)
             self._resend_to_shared([message.path])
@@ -129,9 +146,9 @@ class Tabs:
         hosted.run.watchers.append(on_update)
 
     async def send_conversation(self, path: str) -> None:
-        runs = await self._conversation(path)
+        listing = await self._listing(path, None)
         for tab in self.showing(path):
-            self._send_conversation(tab, path, runs)
+            self._send_conversation(tab, path, listing)
 
     def _writers(self, path: str) -> list[Tab]:
         """Collaborating tabs share one document, so only one of them may apply a change."""
@@ -140,35 +157,46 @@ class Tabs:
         return [tab for tab in tabs if tab not in sharing[1:]]
 
     def _meter(self, path: str) -> str:
-        return meter(sum((hosted.state.budget.usage for hosted in self._runs[path].values()), Usage()))
+        return meter(sum(self._listings[path].usage.values(), Usage()))
 
     def _send_view(self, hosted: HostedRun) -> None:
         self._due.discard(hosted.state.id)
         path = self._path_of(hosted)
-        if hosted.is_forgotten or not self.showing(path):
+        if hosted.is_forgotten or (listing := self._listings.get(path)) is None:
             return
-        self._runs.setdefault(path, {})[hosted.state.id] = hosted
+        run_id = hosted.state.id
+        listing.opened[run_id] = hosted
+        if run_id not in listing.forgotten:
+            listing.usage[run_id] = hosted.state.budget.usage
         for tab in self.showing(path):
-            tab.send(RunChanged(path=path, run=hosted.view(), meter=self._meter(path)))
+            if run_id not in tab.hidden[path]:
+                tab.send(RunChanged(path=path, run=hosted.view(), meter=self._meter(path)))
 
-    def _send_conversation(self, tab: Tab, path: str, runs: list[HostedRun]) -> None:
-        self._runs[path] = {hosted.state.id: hosted for hosted in runs}
-        views = [hosted.view() for hosted in runs]
-        tab.send(Conversation(path=path, runs=views, meter=self._meter(path), problem=self._unreadable(path)))
+    def _send_conversation(self, tab: Tab, path: str, listing: Listing) -> None:
+        self._listings[path], tab.hidden[path] = listing, listing.hidden
+        conversation = Conversation(
+            path=path,
+            runs=[hosted.view() for hosted in listing.shown],
+            hidden=len(listing.hidden),
+            forgotten=sum(hosted.state.id in listing.forgotten for hosted in listing.shown),
+            meter=self._meter(path),
+            problem=self._unreadable(path),
+        )
+        tab.send(conversation)
 
     async def _on_hello(self, tab: Tab, hello: Hello) -> None:
         listed = {notebook.path: notebook for notebook in hello.notebooks}
-        opened = {path: await self._conversation(path) for path in listed if path not in tab.notebooks}
+        opened = {path: await self._listing(path, None) for path in listed if path not in tab.notebooks}
         # No await from here on, so that no live change is sent before the unsaved ones.
         closed, tab.notebooks = tab.notebooks.keys() - listed.keys(), listed
-        for path, runs in opened.items():
-            self._send_conversation(tab, path, runs)
+        for path, listing in opened.items():
+            self._send_conversation(tab, path, listing)
             if tab in self._writers(path):
                 self._send_unsaved(tab, path)
         self._on_closed(closed)
 
     def _on_closed(self, paths: Iterable[str]) -> None:
-        self._runs = {path: runs for path, runs in self._runs.items() if self.showing(path)}
+        self._listings = {path: each for path, each in self._listings.items() if self.showing(path)}
         self._resend_to_shared(paths)
 
     def _resend_to_shared(self, paths: Iterable[str]) -> None:
@@ -179,7 +207,7 @@ class Tabs:
                     self._send_unsaved(tab, path)
 
     def _send_unsaved(self, tab: Tab, path: str, *, only_open: bool = False) -> None:
-        for hosted in self._runs.get(path, {}).values():
+        for hosted in self._listings[path].opened.values():
             if only_open and hosted.state.end:
                 continue
             for seq, change in hosted.state.unsaved if hosted.writes_notebook else []:
@@ -188,8 +216,25 @@ class Tabs:
                 tab.send(ApplyChange(path=path, run_id=hosted.state.id, seq=seq, change=shown))
 
     async def _on_saved(self, saved: Saved) -> None:
-        for hosted in await self._conversation(saved.path):
-            through, unsaved = saved.applied.get(hosted.state.id, 0), hosted.state.unsaved
-            if unsaved and unsaved[0][0] <= through:
+        for hosted in await self._unsaved(saved.path):
+            if through := _held_through(hosted, saved.applied):
                 with contextlib.suppress(AgentError):  # it is offered again, and the tab skips it again
-                    await hosted.add(CellsSaved(through=min(through, hosted.state.seq)))
+                    await hosted.add(CellsSaved(through=through))
+
+    async def _on_discarded(self, tab: Tab, discarded: Discarded) -> None:
+        if any(other is not tab for other in self.showing(discarded.path)):
+            return  # the other tab holds the changes, and may yet save them
+        for hosted in await self._unsaved(discarded.path):
+            if through := _held_through(hosted, discarded.applied):
+                has_ended = hosted.state.end is not None
+                with contextlib.suppress(AgentError):  # it is another process's
+                    if has_ended:
+                        await hosted.add(CellsSaved(through=through, discarded=True))
+                    text = DISCARDED if has_ended else NOT_DISCARDED
+                    await hosted.add(Noted(entry=Entry(kind="notice", text=text)))
+
+
+def _held_through(hosted: HostedRun, applied: dict[str, int]) -> int:
+    """The last of the run's changes that a tab held, or 0 if it held none of the unsaved ones."""
+    through, unsaved = applied.get(hosted.state.id, 0), hosted.state.unsaved
+    return min(through, hosted.state.seq) if unsaved and unsaved[0][0] <= through else 0

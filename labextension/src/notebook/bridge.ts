@@ -1,8 +1,8 @@
 import type { INotebookTracker, NotebookPanel } from '@jupyterlab/notebook';
 
-import type { Protocol } from '../protocol.gen';
+import type { Discarded, Protocol } from '../protocol.gen';
 import type { TabSocket } from '../server/socket';
-import { type Applied, appliedIn, applyOnce, readCells, settleCells } from './changes';
+import { type Applied, appliedIn, applyOnce, beyond, readCells, settleCells } from './changes';
 
 type Context = NotebookPanel['context'];
 
@@ -10,6 +10,8 @@ type Context = NotebookPanel['context'];
 export class Bridge {
   /** Each loaded notebook, with the changes that its file is known to hold. Views share a context. */
   private readonly saved = new Map<Context, Applied>();
+  /** Not yet told to the server. */
+  private readonly discarded: Discarded[] = [];
 
   constructor(
     private readonly socket: TabSocket,
@@ -36,36 +38,51 @@ export class Bridge {
         this.socket.send({ type: 'saved', path: context.path, applied: saving });
       }
     });
-    this.watchForRollback(context);
+    this.watchForLosses(context);
     context.pathChanged.connect(() => this.announce());
     context.sessionContext.kernelChanged.connect(() => this.announce());
-    context.disposed.connect(() => {
-      this.saved.delete(context);
-      this.announce();
-    });
     this.announce();
   }
 
   /**
-   * After a server crash, collaboration puts a document back to what its file holds. Saying again what
-   * is saved makes the server send the rest.
+   * Unsaved changes go when the user closes the notebook with Discard, or reloads it from disk. They also
+   * go after a server crash, when collaboration puts a document back to what its file holds: saying again
+   * what is saved then makes the server send the rest.
    */
-  private watchForRollback(context: Context): void {
-    let before = appliedIn(context.model);
-    context.model.metadataChanged.connect(() => {
-      const now = appliedIn(context.model);
-      if (Object.entries(before).some(([run, seq]) => (now[run] ?? 0) < seq)) {
-        this.socket.send({
-          type: 'saved',
-          path: context.path,
-          applied: this.saved.get(context) ?? {}
-        });
+  private watchForLosses(context: Context): void {
+    const { collaborative } = context.model;
+    let held = appliedIn(context.model);
+    const lose = (lost: Applied) => {
+      const applied = beyond(lost, this.saved.get(context) ?? {});
+      if (!collaborative && Object.keys(applied).length > 0) {
+        this.discarded.push({ type: 'discarded', path: context.path, applied });
+        this.sendDiscarded();
       }
-      before = now;
+    };
+    context.model.metadataChanged.connect(() => {
+      const lost = beyond(held, appliedIn(context.model));
+      held = appliedIn(context.model);
+      if (Object.keys(lost).length > 0) {
+        lose(lost);
+        const applied = this.saved.get(context) ?? {};
+        this.socket.send({ type: 'saved', path: context.path, applied });
+      }
+    });
+    context.disposed.connect(() => {
+      lose(held);
+      this.saved.delete(context);
+      this.announce();
     });
   }
 
+  private sendDiscarded(): void {
+    if (this.socket.state.get() === 'open') {
+      this.discarded.splice(0).forEach(message => this.socket.send(message));
+    }
+  }
+
   private announce(): void {
+    this.sendDiscarded();
     const notebooks = [...this.saved.keys()].map(context => ({
       path: context.path,
       client_id: context.sessionContext.session?.kernel?.clientId ?? '',
@@ -76,9 +93,10 @@ export class Bridge {
   }
 
   private receive(message: Protocol['to_tab']): void {
-    const model = [...this.saved.keys()].find(context => context.path === message.path)?.model;
+    const [context, saved] = [...this.saved].find(([{ path }]) => path === message.path) ?? [];
+    const model = context?.model;
     if (model && message.type === 'apply') {
-      applyOnce(model, message);
+      applyOnce(model, message, saved);
     } else if (model && message.type === 'conversation') {
       settleCells(model, message.runs);
     } else if (model && message.type === 'read_cells') {

@@ -17,14 +17,25 @@ export function appliedIn(model: INotebookModel): Applied {
   return Object.fromEntries(stored.filter(([, seq]) => Number.isInteger(seq))) as Applied;
 }
 
-export function applyOnce(model: INotebookModel, { run_id, seq, change }: ApplyChange): void {
+/** The runs of which `applied` holds more changes than `other`. */
+export function beyond(applied: Applied, other: Applied): Applied {
+  return Object.fromEntries(
+    Object.entries(applied).filter(([run, seq]) => seq > (other[run] ?? 0))
+  );
+}
+
+/** `saved` is what the file holds. Any other run stays in the metadata, or its cells would come again. */
+export function applyOnce(model: INotebookModel, message: ApplyChange, saved: Applied = {}): void {
+  const { run_id, seq, change } = message;
   const { [run_id]: last = -1, ...others } = appliedIn(model);
   if (seq !== null && seq <= last) {
     return;
   }
   apply(model, change);
   if (seq !== null) {
-    const latest = [...Object.entries(others), [run_id, seq]].slice(-RUNS_REMEMBERED);
+    const all = Object.entries({ ...others, [run_id]: seq });
+    const unsaved = beyond(Object.fromEntries(all), saved);
+    const latest = all.filter(([run], at) => at >= all.length - RUNS_REMEMBERED || run in unsaved);
     model.setMetadata(METADATA_KEY, { version: 1, applied: Object.fromEntries(latest) });
   }
 }

@@ -2,7 +2,7 @@ import { closeIcon } from '@jupyterlab/ui-components';
 import React, { useRef, useState } from 'react';
 
 import type { RunRequest } from '../protocol.gen';
-import { useValue, Value } from '../value';
+import { useValue } from '../value';
 import { MentionList, MENTIONS_ID } from './MentionList';
 import { Button, IconButton } from './parts/Buttons';
 import { ProblemNote } from './parts/Notes';
@@ -26,13 +26,11 @@ const MODES: Record<string, { hint: string; request: Partial<RunRequest> }> = {
   }
 };
 
-const chosenMode = new Value('Auto');
-
 export function Composer({ notebook }: { notebook: string }) {
   const { agent } = useServices();
   const { text, focus, problem } = useValue(agent.prompts.at(notebook));
   const standing = useValue(agent.status)?.problem;
-  const mode = useValue(chosenMode);
+  const mode = useValue(agent.modes.at(notebook));
   const box = useRef<HTMLTextAreaElement>(null);
   const [caret, setCaret] = useState(0);
   const { attempt, pending } = useAttempt();
@@ -78,7 +76,7 @@ export function Composer({ notebook }: { notebook: string }) {
           onEnter={() => ready && attempt(send)}
         />
         <div className="hdsp-row hdsp-composerBar">
-          <ModeSelect />
+          <ModeSelect notebook={notebook} />
           <Button look="primary" disabled={!ready} onClick={() => attempt(send)}>
             Send
           </Button>
@@ -88,7 +86,8 @@ export function Composer({ notebook }: { notebook: string }) {
   );
 }
 
-function ModeSelect() {
+function ModeSelect({ notebook }: { notebook: string }) {
+  const chosenMode = useServices().agent.modes.at(notebook);
   const mode = useValue(chosenMode);
   return (
     <select

@@ -1,8 +1,10 @@
 import React from 'react';
 
 import { isOpen } from '../agent';
+import type { RunView } from '../protocol.gen';
 import { useValue } from '../value';
 import { Composer } from './Composer';
+import { EarlierRuns } from './EarlierRuns';
 import { Progress } from './run/Progress';
 import { Run } from './run/Run';
 import { useServices } from './services';
@@ -16,6 +18,9 @@ export function Conversation({ notebook }: { notebook: string }) {
   const prompt = useValue(agent.prompts.at(notebook));
   const runs = history?.runs ?? [];
   const docked = runs.filter(isOpen).at(-1);
+  const earlier = runs.slice(0, history?.forgotten);
+  const present = runs.slice(earlier.length);
+  const draw = (run: RunView) => <Run key={run.run_id} run={run} docked={run === docked} />;
   // Two text boxes would compete while the run waits for a reply.
   const composing = !docked || docked.busy || prompt.text || prompt.focus || prompt.problem;
 
@@ -29,20 +34,25 @@ export function Conversation({ notebook }: { notebook: string }) {
         {...useFollow(runs.at(-1))}
       >
         <div>
+          <EarlierRuns notebook={notebook} shown={runs.length} hidden={history?.hidden ?? 0} />
+          {earlier.map(draw)}
+          {earlier.length > 0 && (
+            <div className="hdsp-quiet hdsp-divider">
+              New conversation: the agent has forgotten the runs above
+            </div>
+          )}
           {history?.runs.length === 0 && (
             <Welcome>
               <Examples notebook={notebook} />
             </Welcome>
           )}
-          {runs.map(run => (
-            <Run key={run.run_id} run={run} docked={run === docked} />
-          ))}
+          {present.map(draw)}
         </div>
       </div>
       <div className="hdsp-stack hdsp-dock">
         {docked && <Progress key={docked.run_id} run={docked} />}
         {composing && <Composer notebook={notebook} />}
-        {runs.length > 1 && history?.meter && (
+        {present.length > 1 && history?.meter && (
           <div className="hdsp-quiet hdsp-total">In all: {history.meter}</div>
         )}
       </div>

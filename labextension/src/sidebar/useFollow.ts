@@ -24,6 +24,9 @@ export function useFollow(run: RunView | undefined) {
   useLayoutEffect(() => {
     latest.current = run;
     follow();
+    if (!run) {
+      ref.current!.scrollTop = 0;
+    }
   }, [run]);
   useEffect(() => {
     // Rows out of view have only an estimated height, and a closed sidebar has none.

@@ -174,7 +174,7 @@ class Tab:
     """Stands in for the labextension, with an empty notebook."""
 
     def __init__(self, socket):
-        self.messages, self.close = [], socket.close
+        self.messages, self.close, self._socket = [], socket.close, socket
         self._listening = asyncio.create_task(self._listen(socket))
 
     async def _listen(self, socket):
@@ -184,6 +184,9 @@ class Tab:
                 socket.write_message(
                     json.dumps({"type": "cells_read", "request": message["request"], "cells": []})
                 )
+
+    def send(self, kind, **fields):
+        self._socket.write_message(json.dumps({"type": kind, **fields}))
 
     async def message(self, kind, condition=lambda _: True):
         async def look():
