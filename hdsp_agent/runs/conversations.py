@@ -57,10 +57,11 @@ def runs_of(notebook: Path) -> list[str]:
 
 
 def neighbours(run_id: str) -> tuple[list[str], list[str]]:
-    """The runs before it and after it in its notebook, oldest first."""
-    for file in (home() / "conversations").glob("*.json"):
-        if run_id in (runs := _read(file).all_runs):
-            return runs[: runs.index(run_id)], runs[runs.index(run_id) + 1 :]
+    """The runs before it since the latest reset, and all its notebook's runs after it, oldest first."""
+    for stored in map(_read, (home() / "conversations").glob("*.json")):
+        if run_id in (runs := stored.all_runs):
+            position = runs.index(run_id)
+            return runs[len(stored.earlier) : position], runs[position + 1 :]
     return [], []
 
 

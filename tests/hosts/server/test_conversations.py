@@ -2,6 +2,7 @@
 
 import pytest
 
+from hdsp_agent.runs import conversations
 from tests.support.agent import cell, done, plan, step
 from tests.support.model_server import say
 
@@ -76,3 +77,13 @@ async def test_a_discard_keeps_cells_that_are_still_needed(client, model, reason
     assert ("put back" in str(shown["runs"][0]["entries"])) == ("over" in reason)
     reopened = await client.tab("work.ipynb", user)
     assert (await reopened.message("apply"))["change"]["source"] == "x = 1"
+
+
+def test_a_model_can_look_back_only_to_a_reset_while_an_undo_looks_past_it(tmp_path):
+    notebook = tmp_path / "work.ipynb"
+    conversations.add(notebook, "old")
+    conversations.reset(notebook)
+    conversations.add(notebook, "first")
+    conversations.add(notebook, "second")
+    assert conversations.neighbours("second") == (["first"], [])
+    assert conversations.neighbours("old") == ([], ["first", "second"])
