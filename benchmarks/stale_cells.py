@@ -32,8 +32,11 @@ elif isinstance({0}, float): {0} = {0} * 1.5"""
 TARGET = 0.99
 
 
-def _outputs(table, cells, stop_at_error):
-    """The text that each `(position, code)` showed the last time that it ran."""
+def _outputs(table, cells):
+    """The text that each `(position, code)` showed the last time that it ran, and whether the last failed.
+
+    Like Run All, it stops at an error.
+    """
     with scratch() as workspace:
         for folder in FOLDERS:
             (workspace / folder).mkdir()
@@ -43,17 +46,17 @@ def _outputs(table, cells, stop_at_error):
         for position, code in cells:
             with capture_output() as captured:
                 result = shell.run_cell(code)
-            if stop_at_error and not result.success:
-                break
             error = result.error_before_exec or result.error_in_exec
             text = repr(error) if error else f"{captured.stdout}{result.result!r}"
             shown[position] = INCIDENTAL.sub("", text.replace(str(workspace), ""))
-        return shown
+            if error:
+                break
+        return shown, bool(error)
 
 
-def _in_a_new_process(table, cells, stop_at_error=False):
+def _in_a_new_process(table, cells):
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        return pool.apply(_outputs, (table, list(cells), stop_at_error))
+        return pool.apply(_outputs, (table, list(cells)))
 
 
 def _graph(codes):
@@ -62,8 +65,8 @@ def _graph(codes):
 
 def measure(folder, number, recording):
     table, codes = folder / "tables" / recording["file_name"], codes_of(recording)
-    before = _in_a_new_process(table, enumerate(codes), stop_at_error=True)
-    codes = codes[: len(before)]
+    before, failed = _in_a_new_process(table, enumerate(codes))
+    codes = codes[: len(before) - failed]
     nodes = _graph(codes).nodes[:-1]  # Nothing can depend on the last cell.
     names = [sorted(filter(str.isidentifier, (node.defines | node.changes) - node.imports)) for node in nodes]
     if not (choices := [position for position, found in enumerate(names) if found]):
@@ -71,19 +74,18 @@ def measure(folder, number, recording):
     at = random.Random(number).choice(choices)
     edited = [*codes[:at], codes[at] + "".join(map(CHANGE.format, names[at])), *codes[at + 1 :]]
     rerun = _graph(edited).to_rerun([at], replaced=_graph(codes))
-    fresh = _in_a_new_process(table, enumerate(edited))
-    ours = _in_a_new_process(
+    fresh, _ = _in_a_new_process(table, enumerate(edited))
+    ours, _ = _in_a_new_process(
         table, [*enumerate(codes), *((position, edited[position]) for position in rerun)]
     )
-    if ours != fresh:
-        differing = [position for position in fresh if ours[position] != fresh[position]]
+    if differing := [position for position in fresh if ours[position] != fresh[position]]:
         print(
             json.dumps({"notebook": number, "changed": at, "rerun": rerun, "differing": differing}),
             flush=True,
         )
     return Counter(
         notebooks=1,
-        same=ours == fresh,
+        same=not differing,
         mattered=any(before[position] != fresh[position] for position in fresh if position != at),
         cells=len(codes) - 2,  # less the preamble and the changed cell
         spared=len(codes) - len({0, *rerun}),
