@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hdsp_agent.llm.model import Listener, Model, ModelError, Progress, Reply, Request, Tier
 from hdsp_agent.llm.providers.base import Target
-from hdsp_agent.llm.recording import Recorder
+from hdsp_agent.llm.recording import Recorder, ReplayModel
 from hdsp_agent.llm.retry import HEADLESS, INTERACTIVE, complete_with_retries
 from hdsp_agent.llm.targets import resolve, spec_for
 from hdsp_agent.protocol.model_settings import ModelSettings
@@ -31,6 +31,10 @@ class ModelPool:
             model = await self.build(target)
             self._tiers.setdefault(tier, _RetryingModel(self, model, target, fallback, recorder))
         return self._tiers[tier]
+
+    def can_mend_rehearsal(self) -> bool:
+        """False while a recording is played whose next reply is to something else, such as a repair."""
+        return all(model.mends_rehearsal for model in self._built.values() if isinstance(model, ReplayModel))
 
     async def close(self) -> None:
         models = list(self._built.values())

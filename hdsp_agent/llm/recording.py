@@ -29,6 +29,7 @@ class RecordedReply(Data):
     context_window: int = 128_000
     supports_tools: bool = True
     supports_images: bool = False
+    mends_rehearsal: bool = False
 
 
 class Recorder:
@@ -52,6 +53,7 @@ class Recorder:
             context_window=model.context_window,
             supports_tools=model.supports_tools,
             supports_images=model.supports_images,
+            mends_rehearsal=request.mends_rehearsal,
         )
         if reply:
             entry.message = reply.message.model_copy(update={"native": None})
@@ -93,6 +95,7 @@ class ReplayModel:
         self.context_window = entry.context_window
         self.supports_tools = entry.supports_tools
         self.supports_images = entry.supports_images
+        self.mends_rehearsal = entry.mends_rehearsal and position < len(self._entries)
 
     async def complete(self, request: Request, listener: Listener) -> Reply:
         if not self._started:

@@ -8,7 +8,7 @@ from hdsp_agent.protocol.base import Data
 from hdsp_agent.protocol.cells import Cell, CellChange
 from hdsp_agent.protocol.commands import Choice, RunRequest
 from hdsp_agent.protocol.evidence import CheckResult, DataChange, FileChange
-from hdsp_agent.protocol.looks import Look
+from hdsp_agent.protocol.looks import Look, Rehearsal
 from hdsp_agent.protocol.messages import Message, Usage
 from hdsp_agent.protocol.plan import Plan
 from hdsp_agent.protocol.review import PlanReview
@@ -17,7 +17,7 @@ from hdsp_agent.protocol.view import Entry
 
 ActionKind = Literal["cell", "cell_edit", "file", "command", "install"]
 ActionStatus = Literal["ok", "failed", "interrupted", "kernel_lost"]
-Mark = Literal["", "heard", "mend", "critique", "investigated", "clarified", "progress"]
+Mark = Literal["", "heard", "mend", "rehearsal", "critique", "investigated", "clarified", "progress"]
 Remedy = Literal["retry", "install", "repair", "adjust", "replan", "ask", "abort"]
 
 
@@ -141,6 +141,7 @@ class PlanProposed(BaseEvent):
     """A stamp of each file that the plan's code names."""
     kernel: str = ""
     """The kernel process's id, if the plan uses variables that are already in it."""
+    rehearsal: Rehearsal | None = None
 
 
 class PlanEdited(BaseEvent):

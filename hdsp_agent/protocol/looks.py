@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hdsp_agent.protocol.base import Data
+from hdsp_agent.protocol.evidence import CheckResult, DataChange
 from hdsp_agent.protocol.messages import Image
 from hdsp_agent.protocol.text import one_line
 
@@ -31,3 +32,26 @@ class Look(LookResult):
         if lines and lines[0].startswith("#"):
             return one_line(lines[0].lstrip("# "), 70)
         return one_line(lines[-1] if lines else self.code, 70)
+
+
+class RehearsedStep(Data):
+    step_id: str
+    error: str = ""
+    """Empty if it ran and its checks passed."""
+    output: str = ""
+    figures: list[Image] = []
+    checks: list[CheckResult] = []
+    data_changes: list[DataChange] = []
+
+
+class Rehearsal(Data):
+    """How far a plan ran before the gate. It ends at the first step that fails or cannot be rehearsed."""
+
+    steps: list[RehearsedStep] = []
+    stopped_at: str | None = None
+    """The step that could not be rehearsed."""
+    reason: str = ""
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.steps and self.steps[-1].error)

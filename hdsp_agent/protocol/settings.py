@@ -24,6 +24,11 @@ class Settings(ModelSettings):
     read_paths: list[str] = Field(
         default=[], description="Folders outside the workspace that `explore` may read."
     )
+    rehearse_seconds: float = Field(
+        default=10,
+        ge=0,
+        description="How long a plan may run on a copy of the kernel before the gate. 0: never.",
+    )
     disabled_tools: list[str] = Field(default=[], description="Read or write tools that no model may call.")
     allow_actions: list[HazardKind] = Field(default=[], description="Kinds of risky action that never ask.")
     deny_actions: list[HazardKind] = Field(default=[], description="Kinds of risky action that never run.")

@@ -5,7 +5,7 @@ from typing import Literal
 from hdsp_agent.protocol.base import Data
 from hdsp_agent.protocol.commands import Command, Mode
 from hdsp_agent.protocol.evidence import DataChange
-from hdsp_agent.protocol.looks import Look
+from hdsp_agent.protocol.looks import Look, RehearsedStep
 from hdsp_agent.protocol.messages import Usage
 from hdsp_agent.protocol.plan import Plan, Risk
 from hdsp_agent.protocol.review import Finding, Hazard
@@ -71,6 +71,8 @@ class StepView(Data):
     findings: list[Finding] = []
     hazards: list[Hazard] = []
     data_changes: list[DataChange] = []
+    rehearsal: RehearsedStep | None = None
+    """Only at the gate."""
     repairs: list[Repair] = []
     changes: list[ChangeView] = []
     output: str = ""
@@ -90,6 +92,8 @@ class PlanView(Data):
     """Those about no single step."""
     passed: list[str] = []
     estimate: str = ""
+    rehearsal: str = ""
+    """How far the plan ran on a copy of the kernel. Only at the gate."""
     changes: list[str] = []
     """What differs from the version before."""
 

@@ -1,6 +1,8 @@
-"""A run's looks, as its view shows them."""
+"""A run's looks and its plan's rehearsal, as its view shows them."""
 
 from hdsp_agent.protocol.commands import Command
+from hdsp_agent.protocol.looks import Rehearsal
+from hdsp_agent.protocol.text import count
 from hdsp_agent.protocol.view import LookView, Offer
 from hdsp_agent.state.run_state import RunState
 
@@ -28,3 +30,22 @@ def look_views(state: RunState) -> list[LookView]:
     for view in [view for view in views if view.figures][:-MAX_WITH_FIGURES]:
         view.figures = []
     return views
+
+
+def rehearsal_at_gate(state: RunState) -> Rehearsal | None:
+    is_at_gate = state.current == "awaiting_approval" or state.gate_question
+    return state.proposal.rehearsal if state.proposal and is_at_gate else None
+
+
+def rehearsal_summary(state: RunState) -> str:
+    if (rehearsal := rehearsal_at_gate(state)) is None:
+        return ""
+    numbers = {step.id: number for number, step in enumerate(state.shown_steps(), 1)}
+    passed, total = len(rehearsal.steps) - rehearsal.failed, len(list(state.open_steps()))
+    tried = f"Rehearsed on a copy of the kernel: {passed} of {count(total, 'step')} passed."
+    if rehearsal.failed:
+        return f"{tried} Step {numbers[rehearsal.steps[-1].step_id]} failed."
+    if rehearsal.stopped_at is None:
+        return tried
+    stopped = f"Step {numbers[rehearsal.stopped_at]} was not rehearsed: {rehearsal.reason}."
+    return f"{tried} {stopped}" if passed else stopped

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from textwrap import indent
 
 from hdsp_agent.protocol.commands import Command
+from hdsp_agent.protocol.looks import RehearsedStep
 from hdsp_agent.protocol.view import LookView, Offer, RunView, StepView
 
+REHEARSAL_LINES = 8
 MARKS = {
     "pending": "○",
     "running": "▸",
@@ -38,11 +40,20 @@ def look_text(look: LookView, most_lines: int | None = None) -> str:
     return printable("\n".join([*lines, *("    │ [figure]" for _ in look.figures)]))
 
 
+def _rehearsed(step: RehearsedStep) -> Iterator[str]:
+    yield f"   FAILED in rehearsal: {step.error}" if step.error else "   passed in rehearsal"
+    yield from _folded(step.output, "     │ ", REHEARSAL_LINES)
+    yield from ("     │ [figure]" for _ in step.figures)
+    for change in step.data_changes:
+        yield from [f"     {change.summary}", *(f"     warning: {text}" for text in change.warnings)]
+
+
 def _planned_step(number: int, step: StepView) -> Iterator[str]:
     yield f"{number}. {step.description}" + ("" if step.status == "pending" else f" ({step.status})")
     if step.status == "pending":
         yield indent(step.diff or step.code or "(a model will work this step out)", "     ", lambda _: True)
         yield from (f"   check: {check.label}" for check in step.checks)
+        yield from _rehearsed(step.rehearsal) if step.rehearsal else ()
         yield from (f"   RISKY: {hazard.detail}" for hazard in step.hazards)
         yield from (f"   warning: {finding.message}" for finding in step.findings)
 
@@ -51,6 +62,7 @@ def plan_text(view: RunView) -> str:
     assert view.plan is not None
     plan = view.plan
     lines = [f"Plan {plan.version}: {plan.plan.goal}", f"Risk: {plan.risk}. {plan.estimate}"]
+    lines += [plan.rehearsal] if plan.rehearsal else []
     lines += [f"Changed: {change}" for change in plan.changes]
     lines += [f"Assumes: {text}" for text in plan.plan.assumptions] + [
         f"Risk: {text}" for text in plan.plan.risks

@@ -13,7 +13,7 @@ from hdsp_agent.protocol.text import count, one_line
 from hdsp_agent.protocol.view import ChangeView, CheckView, PlanView, RunView, StepView
 from hdsp_agent.runs import offers
 from hdsp_agent.runs.drafts import draft_of
-from hdsp_agent.runs.looks import look_views
+from hdsp_agent.runs.looks import look_views, rehearsal_at_gate, rehearsal_summary
 from hdsp_agent.state.progress import ActionRecord, StepProgress
 from hdsp_agent.state.result import repairs, result_of, status_of
 from hdsp_agent.state.run_state import RunState
@@ -132,7 +132,10 @@ def _steps(run: Run, *, settled: bool) -> list[StepView]:
     for step in reversed(state.order):
         for needed in state.dependencies[step.id]:
             dependents.setdefault(needed, set()).update({step.id}, dependents.get(step.id, ()))
+    rehearsal = rehearsal_at_gate(state)
+    rehearsed = {step.step_id: step for step in rehearsal.steps} if rehearsal else {}
     for position, view in enumerate(views):
+        view.rehearsal = rehearsed.get(view.id)
         if view.id in standing:
             view.offers = offers.for_step(
                 state, view.id, position, len(dependents.get(view.id, set()) & standing)
@@ -155,6 +158,7 @@ def _plan(state: RunState) -> PlanView | None:
         estimate=f"{count(estimate.requests, 'more request')} · about {count(estimate.tokens, 'token')} · "
         + _dollars(estimate.cost),
         changes=state.proposal.changes,
+        rehearsal=rehearsal_summary(state),
     )
 
 

@@ -67,7 +67,7 @@ def _(event: ev.MessageAdded, state: RunState) -> None:
         thread.turn = event.seq
     if event.mark == "heard":
         state.pending_messages.clear()
-        thread.marks.discard("mend")
+        thread.marks -= {"mend", "rehearsal"}
     if event.mark in ("heard", "progress"):
         thread.faults.clear()
     thread.marks.add(event.mark)

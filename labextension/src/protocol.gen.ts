@@ -1,7 +1,7 @@
 // Generated from hdsp_agent/protocol by `npm run types`. Do not edit.
 
 /**
- * Schema digest: cc692793b363bc96
+ * Schema digest: 2975869aaa256a54
  */
 export interface Protocol {
   from_tab: Hello | CellsRead | Saved | Discarded | ShowRuns;
@@ -297,6 +297,7 @@ export interface PlanView {
   findings: Finding[];
   passed: string[];
   estimate: string;
+  rehearsal: string;
   changes: string[];
 }
 /**
@@ -322,6 +323,7 @@ export interface StepView {
   findings: Finding[];
   hazards: Hazard[];
   data_changes: DataChange[];
+  rehearsal: RehearsedStep | null;
   repairs: Repair[];
   changes: ChangeView[];
   output: string;
@@ -370,6 +372,19 @@ export interface DataChange {
   };
   warnings: string[];
   summary: string;
+}
+export interface RehearsedStep {
+  step_id: string;
+  error: string;
+  output: string;
+  figures: Image[];
+  checks: CheckResult[];
+  data_changes: DataChange[];
+}
+export interface CheckResult {
+  label: string;
+  passed: boolean;
+  detail: string;
 }
 /**
  * A failed attempt, and the code that repaired it, if any did.

@@ -27,6 +27,12 @@ def model(monkeypatch):
 
 
 @pytest.fixture
+def no_rehearsal(monkeypatch):
+    """For a test of what happens after approval, whose failing step would go back to the planner."""
+    monkeypatch.setenv("HDSP_AGENT_REHEARSE_SECONDS", "0")
+
+
+@pytest.fixture
 def folder(tmp_path, monkeypatch):
     """An empty workspace, as the working directory."""
     workspace = (tmp_path / "workspace").resolve()

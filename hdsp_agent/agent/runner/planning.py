@@ -5,6 +5,7 @@ from itertools import count
 
 from hdsp_agent.agent.execution.hazards import user_files, users_cells
 from hdsp_agent.agent.execution.prechecks import facts_of, stamp_files
+from hdsp_agent.agent.execution.rehearsal import rehearse
 from hdsp_agent.agent.model import text_protocol
 from hdsp_agent.agent.model.phases import Phase
 from hdsp_agent.agent.model.prompts import prompt
@@ -15,7 +16,7 @@ from hdsp_agent.llm.model import ModelError
 from hdsp_agent.plans import needed_modules, plan_changes, plan_from_markdown, review_plan
 from hdsp_agent.plans.edits import outdated_checks, replaced_code
 from hdsp_agent.protocol.base import AgentError
-from hdsp_agent.protocol.events import PlanContinued, PlanProposed
+from hdsp_agent.protocol.events import Mark, PlanContinued, PlanProposed
 from hdsp_agent.protocol.plan import Plan, Step
 from hdsp_agent.protocol.review import Estimate, Finding
 from hdsp_agent.state.progress import Thread
@@ -140,6 +141,11 @@ async def _review(run: Run, plan: Plan) -> PlanProposed:
     )
 
 
+def _sent_back(faults: list[str], mark: Mark) -> Outcome:
+    text = "\n".join(["This would fail:", *faults, "Send it again, whole and mended."])
+    return Outcome(text, is_error=True, mark=mark, ends_turn=True)
+
+
 async def propose(run: Run, phase: Phase, thread: Thread, plan: Plan) -> Outcome:
     for step in plan.steps:
         refuse_mask(step.code or step.command or "")
@@ -154,8 +160,17 @@ async def propose(run: Run, phase: Phase, thread: Thread, plan: Plan) -> Outcome
     if certain and "mend" not in thread.marks:
         run.note("activity", "Found faults in the plan, and is mending them")
         faults = [f"- {f'Step {f.step_id}: ' if f.step_id else ''}{f.message}" for f in certain[:12]]
-        text = "\n".join(["This would fail:", *faults, "Send it again, whole and mended."])
-        return Outcome(text, is_error=True, mark="mend", ends_turn=True)
+        return _sent_back(faults, "mend")
+    failure = await rehearse(run, proposal)
+    if (
+        failure
+        and not certain
+        and "rehearsal" not in thread.marks
+        and run.context.models.can_mend_rehearsal()
+    ):
+        assert proposal.rehearsal is not None
+        run.note("activity", f"Rehearsed the plan, and is mending it. {proposal.rehearsal.steps[-1].error}")
+        return _sent_back([failure], "rehearsal")
     events = (PlanContinued(), proposal) if phase.kind == "summary" else (proposal,)
     return Outcome("Shown to the user. Nothing of it has run.", then=events)
 
@@ -183,5 +198,8 @@ async def propose_users_plan(run: Run) -> bool:
     markdown = state.request.plan_markdown if state.plan is None else None
     plan = state.edited_plan or (plan_from_markdown(markdown) if markdown else None)
     if plan:
-        run.emit(await _review(run, plan))
+        proposal = await _review(run, plan)
+        if state.edited_plan or not (state.start.replay or state.start.approve):  # Else nobody would see it.
+            await rehearse(run, proposal)
+        run.emit(proposal)
     return plan is not None

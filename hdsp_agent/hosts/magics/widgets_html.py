@@ -108,8 +108,14 @@ def _step(step: StepView, numbers: dict[str, int], *, at_gate: bool) -> str:
             body.append(text(f"after step {', '.join(map(str, needed))}", "quiet"))
         body += [text(f"Risky: {hazard.detail}", "bad") for hazard in step.hazards]
         body += [text(finding.message, "warn") for finding in step.findings]
-    body += [_check(check) for check in step.checks if at_gate or check.passed is not None]
-    for change in step.data_changes:
+    checks, data_changes = step.checks, step.data_changes
+    if tried := step.rehearsal:
+        body.append(text("Failed in rehearsal", "bad") if tried.error else text("In rehearsal:", "quiet"))
+        body.append(_output(tried.output, tried.figures))
+        checks = [CheckView(**dict(check)) for check in tried.checks] or checks
+        data_changes = tried.data_changes
+    body += [_check(check) for check in checks if at_gate or check.passed is not None]
+    for change in data_changes:
         body += [
             text(change.summary, "quiet"),
             *(text(w, "warn") for w in change.warnings),
@@ -148,6 +154,7 @@ def _plan(view: RunView) -> Iterable[str]:
         summary = f"{len(plan.passed)} gate checks passed"
         passed = text("\n".join(plan.passed))
         yield f'<details class="hdsp-w-quiet"><summary>{summary}</summary>{passed}</details>'
+        yield text(plan.rehearsal)
         yield from (text(f"Changed: {change}") for change in plan.changes)
         yield from (text(f"Assumes: {assumption}") for assumption in plan.plan.assumptions)
         yield from (text(words, "warn") for words in [*plan.plan.risks, *(f.message for f in plan.findings)])

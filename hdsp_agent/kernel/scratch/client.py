@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 
 from hdsp_agent.files.paths import SECRET_FILE, SECRET_FOLDER
 from hdsp_agent.kernel import probe_rpc
+from hdsp_agent.kernel.describe import output_text
 from hdsp_agent.kernel.executors.base import Executor, OutputListener
 from hdsp_agent.kernel.executors.outcome import evaluation_failed, finished
 from hdsp_agent.kernel.executors.outputs import OutputCollector
@@ -21,6 +23,7 @@ from hdsp_agent.protocol.model_settings import PROVIDER_VARIABLES
 PACKAGE = "hdsp_agent.kernel.scratch.in_kernel"
 LOOK_SECONDS = 60.0
 CLOSE_SECONDS = 1.0
+REFUSAL = re.compile("permission denied|not permitted|could not resolve", re.IGNORECASE)
 
 
 class CopyReply(Data):
@@ -90,6 +93,8 @@ class ScratchExecutor:
         started = time.monotonic()
         reply = await self._request("run", code)
         outputs, error = _outputs(reply), reply.error
+        if error and error[0] == "CalledProcessError":  # Only the program's own words show a refusal.
+            reply.refused |= bool(REFUSAL.search(output_text(outputs)))
         if reply.timed_out and error:
             error = ("TimeoutError", f"The code was interrupted at its limit of {self.seconds:g} seconds.")
         if error and (reply.ended or reply.timed_out):

@@ -59,6 +59,8 @@ async def test_names_last_and_follow_a_changed_kernel(scratch, notebook):
         "open('new.csv', 'w')",
         "import sqlite3; sqlite3.connect('new.db')",
         "import socket; socket.socket()",
+        "!touch new.csv",
+        "import glob; glob.glob('../*')",
         "try: open('new.csv', 'w')\nexcept OSError: pass",
     ],
 )

@@ -22,6 +22,7 @@ from .confine import confine
 
 OUTPUT_MESSAGES = ("stream", "display_data", "execute_result", "error", "update_display_data", "clear_output")
 CHANGING_EVENTS = {"os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.truncate", "os.chmod", "os.utime"}
+LISTING_EVENTS = {"os.listdir", "os.scandir"}
 OUTSIDE_EVENTS = {"socket.getaddrinfo", "socket.gethostbyname", "socket.connect", "socket.sendto"}
 
 
@@ -134,6 +135,8 @@ class Worker:
                 self._reached_outside |= not str(path).startswith((self._folder, os.devnull))
         elif event in OUTSIDE_EVENTS:
             self._reached_outside = True
+        elif event in LISTING_EVENTS and "importlib" not in sys._getframe(1).f_code.co_filename:
+            self._reached_outside |= _cannot_list(arguments[0])  # `glob` would just find nothing.
 
     def _write(self, name: str, text: str) -> int:
         if not isinstance(text, str):
@@ -156,6 +159,14 @@ class Worker:
         with self._sending:
             while data:
                 data = data[os.write(self._replies, data) :]
+
+
+def _cannot_list(folder: Any) -> bool:
+    try:
+        os.close(os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+    except (OSError, TypeError, ValueError) as error:
+        return isinstance(error, PermissionError)
+    return False
 
 
 def _is_refusal(error: BaseException | None) -> bool:

@@ -1,7 +1,9 @@
 import React from 'react';
 
-import type { Image, LookView } from '../../protocol.gen';
+import type { CheckView, Image, LookView, RehearsedStep } from '../../protocol.gen';
 import { Code } from '../parts/Code';
+import { Note } from '../parts/Notes';
+import { Check, DataDiff } from './Evidence';
 import { Offers } from './Offers';
 
 /** Code that the agent ran on a copy of the kernel, folded. */
@@ -21,7 +23,27 @@ export function Look({ runId, title, look }: { runId: string; title: string; loo
   );
 }
 
-export function Output({ text, figures }: { text: string; figures: Image[] }) {
+/** What a step that waits for approval did on a copy of the kernel. */
+export function Rehearsed({ step, planned }: { step: RehearsedStep; planned: CheckView[] }) {
+  return (
+    <div className="hdsp-stack" role="group" aria-label="Rehearsal">
+      {step.error ? (
+        <Note tone="bad">Failed in rehearsal</Note>
+      ) : (
+        <div className="hdsp-quiet">In rehearsal:</div>
+      )}
+      <Output text={step.output} figures={step.figures} />
+      {step.data_changes.map(change => (
+        <DataDiff key={change.name} {...change} />
+      ))}
+      {(step.checks.length ? step.checks : planned).map((check, index) => (
+        <Check key={index} {...check} />
+      ))}
+    </div>
+  );
+}
+
+function Output({ text, figures }: { text: string; figures: Image[] }) {
   return (
     <>
       {text && <pre className="hdsp-code hdsp-output">{text}</pre>}

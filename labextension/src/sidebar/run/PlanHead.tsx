@@ -5,7 +5,7 @@ import { count, Disclosure, Note, Plain, Warnings } from '../parts/Notes';
 
 /** What to know before approving. Afterwards only the goal stays. */
 export const PlanHead = memo(function PlanHead(props: { view: PlanView; atGate: boolean }) {
-  const { plan, version, risk, estimate, changes, findings, passed } = props.view;
+  const { plan, version, risk, estimate, changes, findings, passed, rehearsal } = props.view;
   const notes = (texts: string[], tone: 'good' | 'warning' | 'plain') =>
     texts.map((text, index) => (
       <Note key={index} tone={tone}>
@@ -31,6 +31,7 @@ export const PlanHead = memo(function PlanHead(props: { view: PlanView; atGate: 
               {notes(changes, 'plain')}
             </div>
           )}
+          {rehearsal && notes([rehearsal], 'plain')}
           <Warnings findings={findings} />
           {notes(plan.risks, 'warning')}
           {plan.assumptions.length > 0 && (

@@ -7,6 +7,7 @@ import { Code, Diff } from '../parts/Code';
 import { count, Note, Warnings } from '../parts/Notes';
 import { type Services, useServices } from '../services';
 import { Attempt, Change, Check, DataDiff } from './Evidence';
+import { Rehearsed } from './Look';
 import { Offers } from './Offers';
 import { StepTools } from './StepEditor';
 
@@ -92,9 +93,11 @@ function Details({ step }: { step: StepView }) {
       )}
       {step.note && <Note tone="plain">Your note: {step.note}</Note>}
       {step.output && <pre className="hdsp-code hdsp-output">{step.output}</pre>}
-      {step.checks.map((check, index) => (
-        <Check key={index} {...check} />
-      ))}
+      {step.rehearsal ? (
+        <Rehearsed step={step.rehearsal} planned={step.checks} />
+      ) : (
+        step.checks.map((check, index) => <Check key={index} {...check} />)
+      )}
       {pending && <Warnings findings={step.findings} hazards={step.hazards} />}
       {step.repairs.map((repair, index) => (
         <Attempt key={index} repair={repair} number={index + 1} />

@@ -1,0 +1,149 @@
+"""Runs a proposed plan's steps and checks on a confined copy of the kernel, as far as that is cheap."""
+
+import asyncio
+import re
+import time
+from dataclasses import replace
+
+from hdsp_agent.agent.execution import checks
+from hdsp_agent.agent.execution.prechecks import facts_of
+from hdsp_agent.agent.run import Run
+from hdsp_agent.agent.run_context import RunContext
+from hdsp_agent.kernel.describe import output_text, previews_of, readable_outputs
+from hdsp_agent.kernel.executors.base import KernelLost
+from hdsp_agent.kernel.probe_client import ProbeClient
+from hdsp_agent.kernel.scratch.client import ScratchExecutor
+from hdsp_agent.plans import run_order
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.events import PlanProposed
+from hdsp_agent.protocol.evidence import Execution
+from hdsp_agent.protocol.looks import Rehearsal, RehearsedStep
+from hdsp_agent.protocol.plan import Step
+from hdsp_agent.protocol.text import one_line
+
+MAX_OUTPUT = 1200
+MAX_FIGURES = 4
+NEEDS_MORE = "it needs to write a file, or to reach outside the workspace"
+# With these, the confinement can show as any error at all, and steps later.
+_REACHES_OUTSIDE = re.compile(
+    r"://|\b(?:environ|getenv|subprocess|popen|cuda)\b|\.system\(|^\s*!|%%?(?:ba)?sh", re.M
+)
+_ERRORS_OF_A_COPY = ("ModuleNotFoundError", "CalledProcessError", "MemoryError")
+
+
+class _NotRehearsed(Exception):
+    """With the reason. It says nothing against the step."""
+
+
+async def rehearse(run: Run, proposal: PlanProposed) -> str:
+    """Fills in the proposal's `rehearsal`. If a step failed, returns what a model may be told of that."""
+    context = run.context
+    is_blocked = any(finding.severity == "blocker" for finding in proposal.review.findings)
+    if not context.settings.rehearse_seconds or is_blocked or not await context.copies.can_confine():
+        return ""
+    finished = {step.id for step in run.state.done_steps}
+    steps = [step for step in run_order(proposal.plan) if step.id not in finished]
+    run.show_status("Rehearsing the plan")
+    rehearser = _Rehearser(context, proposal)
+    try:
+        proposal.rehearsal = await rehearser.run(steps)
+    finally:
+        await rehearser.copy.close()
+    return rehearser.report if proposal.rehearsal.failed else ""
+
+
+class _Rehearser:
+    def __init__(self, context: RunContext, proposal: PlanProposed) -> None:
+        self.copy: ScratchExecutor = context.copies.new()
+        self.report = ""
+        self._context = replace(context, probe=ProbeClient(self.copy))
+        self._proposal = proposal
+        self._deadline = time.monotonic() + context.settings.rehearse_seconds
+        self._may_reach_outside = False
+
+    async def run(self, steps: list[Step]) -> Rehearsal:
+        rehearsal = Rehearsal()
+        for step in steps:
+            try:
+                rehearsal.steps.append(await self._step(step))
+            except KernelLost:
+                raise
+            except (_NotRehearsed, AgentError) as error:
+                reason = str(error) if isinstance(error, _NotRehearsed) else self._why_cut_off()
+                rehearsal.stopped_at, rehearsal.reason = step.id, reason or "the copy could not check it"
+                break
+            if rehearsal.failed:
+                break
+        for shown in [shown for shown in rehearsal.steps if shown.figures][MAX_FIGURES:]:
+            shown.figures = []
+        return rehearsal
+
+    async def _step(self, step: Step) -> RehearsedStep:
+        context, code = self._context, await self._code_of(step)
+        self._may_reach_outside |= self._names_the_outside(step)
+        self._set_time_limit()
+        await context.probe.before_step(f"rehearsal:{step.id}", code)
+        self._set_time_limit()
+        done = await self.copy.run(code)
+        if reason := self._why_cut_off():
+            raise _NotRehearsed(reason)
+        result = RehearsedStep(step_id=step.id, output=readable_outputs(done.outputs, MAX_OUTPUT))
+        if done.status == "ok":
+            await self._check(step, done, result)
+        else:
+            result.error = one_line(f"{done.error_name}: {done.error_value}", 300)
+        if result.error and (self._may_reach_outside or done.error_name in _ERRORS_OF_A_COPY):
+            raise _NotRehearsed(f"it failed, perhaps only because the copy is confined ({result.error})")
+        result.figures = await asyncio.to_thread(previews_of, done.outputs)
+        self.report = self._describe(done, result)
+        return result
+
+    async def _code_of(self, step: Step) -> str:
+        if not step.code:
+            raise _NotRehearsed("it is a command" if step.command else "its code is not written yet")
+        if self._proposal.review.hazards.get(step.id):
+            raise _NotRehearsed("it is risky")
+        cells = await self._context.notebook.cells() if step.cell_id else []
+        if any(cell.id == step.cell_id and cell.cell_type != "code" for cell in cells):
+            raise _NotRehearsed("it is not code")
+        return step.code
+
+    async def _check(self, step: Step, done: Execution, result: RehearsedStep) -> None:
+        if any(check.path for check in step.checks):
+            raise _NotRehearsed("its checks are about files")
+        self._set_time_limit()
+        text, key = output_text(done.outputs), f"rehearsal:{step.id}"
+        evidence = await checks.evaluate(self._context, step.checks, [], text, done.outputs, key)
+        result.checks, result.data_changes = evidence.checks, evidence.data_changes
+        if failed := next((check for check in result.checks if not check.passed), None):
+            if reason := self._why_cut_off():
+                raise _NotRehearsed(reason)
+            result.error = one_line(f"Check failed: {failed.label}. {failed.detail}", 300)
+
+    def _set_time_limit(self) -> None:
+        self.copy.seconds = self._deadline - time.monotonic()
+        if self.copy.seconds <= 0:
+            raise _NotRehearsed(self._out_of_time())
+
+    def _out_of_time(self) -> str:
+        return f"the rehearsal reached its limit of {self._context.settings.rehearse_seconds:g} s"
+
+    def _why_cut_off(self) -> str:
+        """Whether the copy's latest request met a limit that the kernel does not have."""
+        reply = self.copy.last
+        if reply.timed_out or (reply.ended and time.monotonic() > self._deadline):
+            return self._out_of_time()
+        return "it does not work on a copy" if reply.ended else NEEDS_MORE if reply.refused else ""
+
+    def _names_the_outside(self, step: Step) -> bool:
+        root = str(self._context.workspace.root)
+        paths = [text for text in facts_of(step).strings if text.startswith(("/", "~", "../"))]
+        is_outside = any(not path.startswith(root) for path in paths)
+        return is_outside or bool(_REACHES_OUTSIDE.search(f"{step.code}\n{step.asserts}"))
+
+    def _describe(self, done: Execution, result: RehearsedStep) -> str:
+        redactor = self._context.redactor
+        lines = [redactor.outputs(done.outputs), *(change.summary for change in result.data_changes)]
+        lines += [f"Check failed: {c.label}. {c.detail}".rstrip() for c in result.checks if not c.passed]
+        found = redactor.as_data("\n".join(filter(None, lines)))
+        return f"- Step {result.step_id}: it failed on a copy of the kernel.\n{found}"
