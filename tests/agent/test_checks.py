@@ -6,6 +6,8 @@ from hdsp_agent.kernel.executors.connection import Connection
 from tests.support.agent import cell, done, last_words, plan, step
 from tests.support.model_server import call, fail
 
+pytestmark = pytest.mark.usefixtures("no_rehearsal")
+
 PLOT = "import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.show()"
 
 

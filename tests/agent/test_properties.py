@@ -14,6 +14,8 @@ from hdsp_agent.state.transitions import TABLE
 from tests.support.agent import cell, done, plan, step
 from tests.support.model_server import call, calls, fail, raw_call, say
 
+pytestmark = pytest.mark.usefixtures("no_rehearsal")
+
 WRITES = "open('trace.txt', 'a').write('x')\n"
 CODES = [WRITES + ending for ending in ("x = 1", "x = 2", "1 / 0")]
 

@@ -10,6 +10,8 @@ from hdsp_agent.protocol.commands import Command
 from tests.support.agent import cell, done, last_words, plan, step, until
 from tests.support.model_server import hang
 
+pytestmark = pytest.mark.usefixtures("no_rehearsal")
+
 WAITS = "import time\nkept = 1\nprint('working', flush=True)\ntime.sleep(200)"
 
 

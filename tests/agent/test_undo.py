@@ -13,6 +13,8 @@ from hdsp_agent.protocol.base import AgentError
 from tests.support.agent import cell, done, last_words, plan, step, until
 from tests.support.model_server import call
 
+pytestmark = pytest.mark.usefixtures("no_rehearsal")
+
 
 def edit(search, replace):
     return [{"search": search, "replace": replace}]

@@ -35,7 +35,9 @@ def model_server():
 
 @pytest.fixture(scope="package")
 def shared_jupyter(tmp_path_factory, model_server):
-    with Jupyter(tmp_path_factory.mktemp("jupyter"), model_server.env()) as server:
+    """Its plans are not rehearsed, since many have a step that fails or waits."""
+    environment = model_server.env() | {"HDSP_AGENT_REHEARSE_SECONDS": "0"}
+    with Jupyter(tmp_path_factory.mktemp("jupyter"), environment) as server:
         yield server
 
 

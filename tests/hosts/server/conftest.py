@@ -28,7 +28,7 @@ def root(jp_root_dir):
 
 
 @pytest.fixture
-def client(model, jp_serverapp, http_server, jp_asyncio_loop):
+def client(model, no_rehearsal, jp_serverapp, http_server, jp_asyncio_loop):
     jp_asyncio_loop.run_until_complete(jp_serverapp.extension_manager.start_all_extensions())
     logged_in = Client(jp_serverapp.connection_url, jp_serverapp.identity_provider.token)
     yield logged_in

@@ -32,7 +32,8 @@ def private_environment(home, **more):
         "IPYTHONDIR",
         "ANTHROPIC_CONFIG_DIR",
     )
-    return {name: str(home / name.lower()) for name in folders} | {"NO_PROXY": "127.0.0.1"} | more
+    fixed = {"NO_PROXY": "127.0.0.1", "HDSP_AGENT_REHEARSE_SECONDS": "0"}
+    return {name: str(home / name.lower()) for name in folders} | fixed | more
 
 
 def _listens(process, port):

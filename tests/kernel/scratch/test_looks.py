@@ -29,6 +29,7 @@ async def test_outputs_are_those_of_a_cell(scratch, notebook, folder, nested):
     assert output_text(execution.outputs) == "a\n'b'\n42"
     for output in execution.outputs:
         nbformat.validate(nbformat.from_dict(output), "output", version=4)
+    assert await text_of(copy, "rate;") == ""
     assert await text_of(copy, "!echo from a shell") == "from a shell"
     assert await text_of(copy, "import asyncio\nawait asyncio.sleep(0, 'awaited')") == "'awaited'"
     failed = await copy.run("print('before')\nratio = rate / 0")

@@ -93,12 +93,13 @@ class Worker:
         shell.ast_transformers = []
         shell.kernel._allow_stdin = shell.call_pdb = False
         shell.loop_runner = asyncio.run
-        shell.displayhook.quiet = lambda: False
         # A partial, as in the agent's own cells: that is how the probe tells them from the user's.
         vars(sys.modules["ipykernel.zmqshell"])["system"] = functools.partial(_system)
 
     def run(self, code: str) -> dict[str, Any]:
         self._reached_outside = False
+        # IPython would look for the semicolon in its history, which has only the kernel's cells.
+        self._shell.displayhook.quiet = lambda: code.rstrip().endswith(";")
         result = self._shell.run_cell(code)
         if "matplotlib.pyplot" in sys.modules:
             sys.modules["matplotlib.pyplot"].show()
