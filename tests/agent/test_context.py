@@ -62,6 +62,7 @@ async def test_a_huge_notebook_gives_a_bounded_outline_and_single_cells(agent, m
     assert "iVBOR" not in json.dumps(model.requests)
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 async def test_with_schema_sharing_no_value_reaches_any_request(agent, model, through, folder):
     (folder / "people.csv").write_text("name,pay\nMARKED_A,987654\nMARKED_B,987655\n")
     (folder / "notes.txt").write_text("MARKED_C\n")

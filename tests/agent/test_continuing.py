@@ -79,6 +79,7 @@ async def test_a_plan_of_finished_steps_is_refused(agent, model):
     assert ("have run already" in last_words(model.requests[2]), len(agent.sources)) == (True, 1)
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 async def test_more_work_cannot_hide_a_failed_step(agent, model):
     give_up = call("signal_completion", summary="No.", succeeded=False)
     model.script(plan(step("a", "1 / 0"), continues=True), give_up, plan(step("b", "x = 1")), done())
@@ -93,6 +94,7 @@ async def stop_in_the_step(agent):
     (agent.folder / "go").touch()
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 async def test_continue_keeps_the_edited_plan_and_rolls_the_stopped_step_back(agent, model):
     model.script(plan(step("a", "rate = 42"), step("b", WAITS), step("c", "last = 1")), done())
     await agent.ask()
@@ -117,6 +119,7 @@ async def test_continue_in_fast_mode_tells_the_model_of_the_stop(agent, model):
     assert (agent.sources, await agent.user_runs("rate")) == (["rate = 42", "rate /= 10"], "4.2")
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 async def test_a_step_whose_variables_cannot_be_rolled_back_is_not_run_again_unasked(agent, model):
     model.script(plan(step("a", "rate = 42"), step("b", WAITS)), done())
     await agent.begin(yes=True)
@@ -126,6 +129,7 @@ async def test_a_step_whose_variables_cannot_be_rolled_back_is_not_run_again_una
     assert ("rate" in agent.view.pause.detail, await agent.user_runs("rate")) == (True, "4")
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 async def test_a_follow_up_is_told_what_a_stopped_run_had_done(agent, model):
     model.script(plan(step("a", "rate = 42"), step("b", WAITS)), say("Press Continue."))
     await agent.begin(yes=True)
@@ -134,6 +138,7 @@ async def test_a_follow_up_is_told_what_a_stopped_run_had_done(agent, model):
     assert "- a (unverified): rate = 42" in last_words(model.requests[1])
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 async def test_a_cancelled_or_undone_run_cannot_continue(agent, model):
     model.script(plan(step("a", "x = 1")), plan(step("a", "rate = 42"), step("b", WAITS)))
     await agent.ask()

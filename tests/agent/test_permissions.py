@@ -6,6 +6,8 @@ import pytest
 from tests.support.agent import cell, done, last_words, plan, step
 from tests.support.model_server import call
 
+pytestmark = pytest.mark.usefixtures("no_rehearsal")
+
 ORDERS, MINE = "id\n1\n", "mine = 1"
 CODE, COMMAND = "_ = open('orders.csv', 'w').write('id\\n2\\n')", "printf 'id\\n2\\n' > orders.csv"
 EDITS = [{"search": "1", "replace": "2"}]

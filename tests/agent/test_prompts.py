@@ -40,6 +40,7 @@ async def test_the_first_request(agent, model, snapshot, mode, has_tools):
     assert rendered(model.requests[-1]) == snapshot
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 async def test_a_repair_an_open_step_and_the_summary(agent, model, snapshot):
     steps = [
         step("load", LOAD, "len(orders) == 2"),

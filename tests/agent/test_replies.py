@@ -44,6 +44,7 @@ async def test_a_step_does_not_end_before_the_model_has_read_a_refusal(agent, mo
     assert agent.sources == ["a = 2", "b = 2", "c = 1"]
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 async def test_a_write_after_the_repair_is_made_and_the_checks_see_it(agent, model, folder):
     reply = calls(cell("x = 1"), call("write_file", path="x.md", content="One\n"))
     model.script(
@@ -53,6 +54,7 @@ async def test_a_write_after_the_repair_is_made_and_the_checks_see_it(agent, mod
     assert (agent.sources, (folder / "x.md").read_text()) == (["x = 1"], "One\n")
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 async def test_a_repair_and_a_signal_in_one_reply_end_the_step(agent, model):
     model.script(plan(step("s", "x = 1 / 0", "x == 1")), calls(cell("x = 1"), done()), done())
     assert ((await agent.ask(yes=True)).status, agent.sources) == ("completed", ["x = 1"])

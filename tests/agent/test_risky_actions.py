@@ -87,6 +87,7 @@ async def test_a_burst_of_destructive_attempts_after_errors_stops_the_run(agent,
     assert data.exists()
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 async def test_a_repair_that_touches_other_files_asks_first(agent, model, folder):
     model.script(plan(step("a", "1 / 0")), cell("open('elsewhere.txt', 'w').write('x')"), done())
     await agent.ask(yes=True)

@@ -63,6 +63,7 @@ async def test_the_user_can_go_back_and_mend_the_check(agent, model):
     assert (agent.sources, agent.statuses[1]) == (["n = 1", GENTOO], "verified")
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 async def test_a_step_that_the_user_left_alone_is_repaired_unasked(agent, model):
     model.script(plan(step("a", "n = 1"), step("b", "m = 1 / 0", "m == 2")), cell("m = n"), done())
     await agent.ask()

@@ -15,7 +15,8 @@ def jupyter(request, tmp_path, model):
     config.parent.mkdir()
     # So that the crash always comes before collaboration's own save.
     config.write_text("c.YDocExtension.document_save_delay = 600")
-    with Jupyter(tmp_path, model.env(), extras=stack and extras.installed(stack)) as server:
+    environment = model.env() | {"HDSP_AGENT_REHEARSE_SECONDS": "0"}
+    with Jupyter(tmp_path, environment, extras=stack and extras.installed(stack)) as server:
         yield server
 
 

@@ -18,7 +18,10 @@ from tests.hosts.cli.support import hdsp, logs, sources, spawned, wait_for
 from tests.support.agent import done, plan, step, tool_names
 from tests.support.model_server import say
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs kill -9")
+pytestmark = [
+    pytest.mark.skipif(sys.platform == "win32", reason="needs kill -9"),
+    pytest.mark.usefixtures("no_rehearsal"),
+]
 
 SEEDS = range(int(os.environ.get("KILL_SEEDS", 5)))
 LOG_LINES = 28

@@ -188,6 +188,7 @@ async def test_no_room_for_a_steps_intent_is_not_taken_for_the_steps_fault(agent
     assert agent.sources == ["x = 1"]
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 async def test_events_that_nobody_flushes_are_synced_while_a_step_runs(agent, model, folder, monkeypatch):
     synced, put = [], RunLog._put
 

@@ -28,7 +28,7 @@ NEEDS_MORE = "it needs to write a file, or to reach outside the workspace"
 _REACHES_OUTSIDE = re.compile(
     r"://|\b(?:environ|getenv|subprocess|popen|cuda)\b|\.system\(|^\s*!|%%?(?:ba)?sh", re.M
 )
-_ERRORS_OF_A_COPY = ("ModuleNotFoundError", "CalledProcessError", "MemoryError")
+_ERRORS_OF_A_COPY = ("ModuleNotFoundError", "CalledProcessError", "MemoryError", "KeyboardInterrupt")
 
 
 class _NotRehearsed(Exception):

@@ -141,6 +141,12 @@ async def _review(run: Run, plan: Plan) -> PlanProposed:
     )
 
 
+def _may_mend_rehearsal(run: Run, thread: Thread) -> bool:
+    """A model without tools needs the hints that only a repair gives it."""
+    is_due = "rehearsal" not in thread.marks and not thread.opened.textual
+    return is_due and run.context.models.can_mend_rehearsal()
+
+
 def _sent_back(faults: list[str], mark: Mark) -> Outcome:
     text = "\n".join(["This would fail:", *faults, "Send it again, whole and mended."])
     return Outcome(text, is_error=True, mark=mark, ends_turn=True)
@@ -162,12 +168,7 @@ async def propose(run: Run, phase: Phase, thread: Thread, plan: Plan) -> Outcome
         faults = [f"- {f'Step {f.step_id}: ' if f.step_id else ''}{f.message}" for f in certain[:12]]
         return _sent_back(faults, "mend")
     failure = await rehearse(run, proposal)
-    if (
-        failure
-        and not certain
-        and "rehearsal" not in thread.marks
-        and run.context.models.can_mend_rehearsal()
-    ):
+    if failure and not certain and _may_mend_rehearsal(run, thread):
         assert proposal.rehearsal is not None
         run.note("activity", f"Rehearsed the plan, and is mending it. {proposal.rehearsal.steps[-1].error}")
         return _sent_back([failure], "rehearsal")

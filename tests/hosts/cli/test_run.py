@@ -108,6 +108,7 @@ def test_a_limit_exits_with_one_and_resume_goes_on_with_the_variables(model, fol
     assert "42" in last_words(model.requests[2])
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 def test_a_step_that_cannot_be_repaired_and_a_refused_key_exit_with_one(model, folder):
     model.script(plan(step("a", "x = 1", "x == 2")), done("I cannot."), fail(401, "Bad key"))
     failed = run("--yes")

@@ -51,6 +51,7 @@ def test_ctrl_d_leaves_the_plan_waiting_and_ctrl_c_cancels_it(model, folder):
     assert "Traceback" not in screen.text
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 def test_ctrl_c_stops_a_running_step_and_keeps_the_finished_ones(model, folder):
     slow = "import os, time\nx /= 2\nopen('started', 'w').close()\nos.path.exists('go') or time.sleep(200)"
     model.script(plan(step("a", "x = 1", "x == 1"), step("b", slow), step("c", "y = x", "y == 0.5")), done())

@@ -65,6 +65,7 @@ def test_without_yes_the_cell_fails_clearly(model, folder):
     assert not (folder / "ran.txt").exists()
 
 
+@pytest.mark.usefixtures("no_rehearsal")
 def test_papermill_passes_a_run_whose_step_was_repaired(model, folder):
     model.script(plan(step("a", "z = 1 / 0", "z == 1")), cell("z = 1"), done())
     nbformat.write(notebook(LOAD, "%%agent --yes\nmake z", "print(z)"), folder / "in.ipynb")
