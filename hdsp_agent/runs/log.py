@@ -118,6 +118,9 @@ class RunLog(Reader):
 
     async def release(self) -> None:
         await asyncio.to_thread(self._write, self._latest, sync=True, release=True)
+        if self._background and self._synced == self._latest:
+            self._background.cancel()
+            self._background = None
 
     async def _sync_soon(self) -> None:
         """Syncs the events that no caller flushes."""

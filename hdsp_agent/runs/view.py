@@ -156,7 +156,8 @@ def _plan(state: RunState) -> PlanView | None:
         findings=[finding for finding in review.findings if finding.step_id not in ids],
         passed=review.passed,
         estimate=f"{count(estimate.requests, 'more request')} · about {count(estimate.tokens, 'token')} · "
-        + _dollars(estimate.cost),
+        + _dollars(estimate.cost)
+        + (" · another plan may follow from its results" if state.proposal.plan.continues else ""),
         changes=state.proposal.changes,
         rehearsal=rehearsal_summary(state),
     )

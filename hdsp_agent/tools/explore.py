@@ -75,7 +75,7 @@ EXPLORE = Tool(
     "explore",
     "Run Python on a throwaway copy of the kernel, with its variables, and get the output and plots. It "
     "needs no approval, and cannot change the kernel, write files or use the network. Names last between "
-    "your calls, but never reach the kernel or a plan.",
+    "your calls, but never reach the kernel or a plan. Import what you need.",
     Explore,
     "read",
     explore,

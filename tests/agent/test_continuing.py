@@ -26,10 +26,12 @@ async def test_the_planner_sees_the_results_and_each_plan_passes_the_gate(agent,
     assert plan_from_markdown(plan_markdown(agent.hosted.state)).continues
     assert (await agent.approve()).status == "awaiting_approval"
     assert "\n42\n" in last_words(model.requests[1])
+    assert last_words(model.requests[1]).count("print(n)") == 1
     assert (agent.statuses, len(agent.sources)) == (["verified", "pending", "pending"], 1)
 
     result = await agent.approve()
     assert (result.status, result.summary, len(model.requests)) == ("completed", "21", 3)
+    assert "print(half)\n21.0" in last_words(model.requests[2])
     whole = plan_from_markdown(plan_markdown(agent.hosted.state))
     assert [(each.id, each.depends_on) for each in whole.steps] == [
         ("1", None),

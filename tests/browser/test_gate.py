@@ -4,7 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.browser.scenes import done, plan, step
+from tests.browser.scenes import WAIT_FOR_GO, done, plan, step
 from tests.support.model_server import call, say
 
 
@@ -124,3 +124,20 @@ def test_a_new_project_is_planned_from_its_playbook(open_tab, model):
     tab.ask("a tool that averages numbers", mode="New project")
     expect(tab.button("Approve")).to_be_visible()
     assert "pyproject.toml" in json.dumps(model.requests[0])
+
+
+def test_plans_approved_in_advance_and_continue_after_stop(open_tab, model):
+    first = call("create_plan", goal="Find the rate", steps=[step("a", "rate = 42")], continues=True)
+    model.script(first, plan(step("b", f"rate /= 10\n{WAIT_FOR_GO}")), done())
+    tab = open_tab("pass")
+    tab.ask("scale the rate")
+    expect(tab.button("Approve this and later plans")).to_be_visible()
+    tab.button("Approve this and later plans").click()
+    expect(tab.output(2)).to_contain_text("waiting")
+
+    tab.button("Stop").click()
+    tab.expect_status("cancelled")
+    tab.go()
+    tab.button("Continue").click()
+    tab.expect_status("completed")
+    assert (len(tab.sources), tab.value_of("rate")) == (3, "4.2")

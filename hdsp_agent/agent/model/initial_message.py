@@ -36,7 +36,7 @@ def _notes(state: RunState) -> str:
     return _lines(*(f"The user's note on step {step.id}: {step.note}" for step in state.order if step.note))
 
 
-def _history(state: RunState, steps: list[Step], room: int, *, with_code: bool) -> str:
+def _history(state: RunState, steps: list[Step], room: int) -> str:
     """What these steps did. If there are too many, the earlier ones are left out."""
     parts = []
     for step in steps[-max(room // MIN_PER_STEP, 1) :]:
@@ -47,13 +47,13 @@ def _history(state: RunState, steps: list[Step], room: int, *, with_code: bool) 
         )
         parts.append(f"Step {step.id} ({progress.status}{cell}): {one_line(step.description, 200)}")
         if action and action.end:
-            parts += [action.start.code if with_code else "", action.end.report]
+            parts += [action.start.code.strip(), action.end.report]
         parts.append(progress.finish.remark if progress.finish else "")
     return _lines(*fitted(parts, room))
 
 
-def _results(run: Run, steps: list[Step], room: int, *, with_code: bool = True) -> str:
-    text = _history(run.state, steps, room, with_code=with_code)
+def _results(run: Run, steps: list[Step], room: int) -> str:
+    text = _history(run.state, steps, room)
     hint = "\nread_notebook shows a cell's whole output." if "left out ..." in text else ""
     return text and run.context.redactor.as_data(text) + hint
 
@@ -68,10 +68,13 @@ async def for_planning(run: Run, sizes: ContextSizes) -> str:
     if not (state.replans or state.continuations) or state.plan is None:
         return brief
     tried = [step for step in state.order if state.steps[step.id].actions]
+    # Finished steps are told below, with their results.
+    waiting = [step for step in state.plan.steps if not state.steps[step.id].is_done]
+    remaining = state.plan.model_copy(update={"steps": waiting, "continues": False})
     return _lines(
         brief,
         _said(state),
-        f"The plan so far: {_plan_json(run, state.plan)}",
+        f"The plan so far: {_plan_json(run, remaining)}",
         _results(run, tried, sizes.earlier_steps),
         state.replan_reason and f"Replan, because: {state.replan_reason}",
         "Finished steps are kept and never rerun. Send only the steps that remain, and reuse no finished id.",
@@ -123,5 +126,5 @@ async def for_summary(run: Run, sizes: ContextSizes) -> str:
         _said(state),
         _notes(state),
         _assumptions(state),
-        _results(run, state.order, sizes.earlier_steps, with_code=False),
+        _results(run, state.order, sizes.earlier_steps),
     )

@@ -148,7 +148,7 @@ def _may_mend_rehearsal(run: Run, thread: Thread) -> bool:
 
 
 def _sent_back(faults: list[str], mark: Mark) -> Outcome:
-    text = "\n".join(["This would fail:", *faults, "Send it again, whole and mended."])
+    text = "\n".join(["This would fail:", *faults, "Send it again, whole and corrected."])
     return Outcome(text, is_error=True, mark=mark, ends_turn=True)
 
 
@@ -164,13 +164,15 @@ async def propose(run: Run, phase: Phase, thread: Thread, plan: Plan) -> Outcome
     proposal = await _review(run, with_finished_steps(state, plan))
     certain = [finding for finding in proposal.review.findings if finding.severity != "warning"]
     if certain and "mend" not in thread.marks:
-        run.note("activity", "Found faults in the plan, and is mending them")
+        run.note("activity", "Found faults in the plan, and is correcting them")
         faults = [f"- {f'Step {f.step_id}: ' if f.step_id else ''}{f.message}" for f in certain[:12]]
         return _sent_back(faults, "mend")
     failure = await rehearse(run, proposal)
     if failure and not certain and _may_mend_rehearsal(run, thread):
         assert proposal.rehearsal is not None
-        run.note("activity", f"Rehearsed the plan, and is mending it. {proposal.rehearsal.steps[-1].error}")
+        run.note(
+            "activity", f"Rehearsed the plan, and is correcting it. {proposal.rehearsal.steps[-1].error}"
+        )
         return _sent_back([failure], "rehearsal")
     events = (PlanContinued(), proposal) if phase.kind == "summary" else (proposal,)
     return Outcome("Shown to the user. Nothing of it has run.", then=events)

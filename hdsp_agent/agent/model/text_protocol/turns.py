@@ -18,7 +18,7 @@ MAX_ERROR = 500
 MAX_OUTPUT = 1200
 _NOISE = re.compile(
     r"^(</?data>|This attempt was rolled back\.|\(no output\)|Cell In ?\[\d*\], line \d+.*"
-    r"|This would fail:|Send it again, whole and mended\.)$\n?|^- Step step-\d+: ",
+    r"|This would fail:|Send it again, whole and corrected\.)$\n?|^- Step step-\d+: ",
     re.MULTILINE,
 )
 _SILENT = re.compile(r"Check failed: output_matches \\S\. Nothing was printed\.")
