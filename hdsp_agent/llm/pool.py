@@ -32,7 +32,7 @@ class ModelPool:
             self._tiers.setdefault(tier, _RetryingModel(self, model, target, fallback, recorder))
         return self._tiers[tier]
 
-    def can_mend_rehearsal(self) -> bool:
+    def can_correct_rehearsal(self) -> bool:
         """False while a recording is played whose next reply is to something else, such as a repair."""
         return all(model.mends_rehearsal for model in self._built.values() if isinstance(model, ReplayModel))
 

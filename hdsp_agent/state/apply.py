@@ -78,6 +78,7 @@ def _(event: ev.MessageAdded, state: RunState) -> None:
 @apply_event.register
 def _(event: ev.Told, state: RunState) -> None:
     state.pending_messages.append(event.text)
+    state.told.add(event.text)
 
 
 @apply_event.register
@@ -226,6 +227,9 @@ def _(event: ev.Chose, state: RunState) -> None:
     assert pause is not None
     if event.text:
         _add_user_message(state, event.text, f"The user says: {event.text}")
+    for step in state.order:
+        if (event.choice, pause.step_id) == ("skip", step.id):
+            state.decisions.append(f"The user skipped step {step.id}: {step.description}")
     if pause.reason == "limit":
         state.budget.granted_until[pause.permit] = state.budget.usage.requests + EXTRA_ITERATIONS
     permits = {hazard.permit for hazard in pause.hazards} | {pause.permit} - {""}

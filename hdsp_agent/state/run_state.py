@@ -54,6 +54,7 @@ class RunState:
     """What the user has said since the prompt."""
     pending_messages: list[str] = field(default_factory=list)
     """What the next model request must be told."""
+    told: set[str] = field(default_factory=set)
     questions: list[Question] = field(default_factory=list)
     answers: dict[int, str] = field(default_factory=dict)
     gate_question: str = ""

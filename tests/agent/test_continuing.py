@@ -151,3 +151,38 @@ async def test_a_cancelled_or_undone_run_cannot_continue(agent, model):
     await agent.send("undo")
     with pytest.raises(AgentError, match="Only a run that was stopped"):
         await agent.send("continue")
+
+
+async def test_a_step_that_repeats_a_finished_one_after_a_change_runs_again(agent, model):
+    score = step("2", "score = x * 10")
+    model.script(plan(step("1", "x = 1"), score, continues=True), plan(step("1", "x = 2"), score), done())
+    await agent.ask(yes=True)
+    assert await agent.user_runs("score") == "20"
+
+
+async def test_feedback_on_a_later_plan_can_finish_the_run(agent, model):
+    model.script(FIRST, SECOND, done("It is 42."))
+    await agent.ask()
+    await agent.approve()
+    result = await agent.send("feedback", plan_version=2, text="No more, finish")
+    assert (result.status, agent.statuses) == ("completed", ["verified", "skipped", "skipped"])
+
+
+async def test_the_planner_is_told_of_a_skipped_step(agent, model):
+    model.script(plan(step("a", "x = 1"), step("b", "UNWANTED = 1"), continues=True), done())
+    await agent.ask()
+    await agent.approve("approve_stepwise")
+    await agent.choose("skip")
+    told = last_words(model.requests[1])
+    assert ("The user skipped step b: Do b" in told, "UNWANTED" in told) == (True, False)
+
+
+async def test_after_a_restart_the_next_plan_may_use_what_a_rebuild_brings_back(agent, model):
+    model.script(FIRST, call("ask_user", questions=[{"question": "More?"}]), SECOND, done())
+    await agent.ask(yes=True)
+    await agent.user_runs("del n")
+    agent.hosted.state.kernel = "the token of an earlier kernel"
+    await agent.send("answer", gate=agent.hosted.state.wait_id, text="Yes")
+    assert "was restarted" in json.dumps(model.requests[2])
+    assert (agent.view.pause.reason, len(model.requests)) == ("kernel_lost", 3)
+    assert (await agent.choose("rebuild")).status == "completed"

@@ -130,3 +130,18 @@ async def test_a_recording_is_played_back_the_way_that_it_went(agent, model, was
     await agent.ask(yes=True, settings={"record": "replies.jsonl", "rehearse_seconds": 120 * was_rehearsed})
     played = await agent.ask(yes=True, settings={**PATIENT, "model": "replay:replies.jsonl"})
     assert (played.summary, len(played.repair_trace)) == ("One.", 0 if was_rehearsed else 1)
+
+
+async def test_the_copy_draws_the_numbers_that_the_kernel_will(agent, model):
+    await agent.user_runs("import random\nrandom.seed(1)")
+    model.script(plan(step("a", "x = random.random()", "round(x, 4) == 0.1344")))
+    assert ((await agent.ask()).status, len(model.requests)) == ("awaiting_approval", 1)
+    assert not agent.hosted.state.proposal.rehearsal.failed
+
+
+async def test_a_function_that_needs_a_secret_ends_the_rehearsal_and_fails_nothing(agent, model):
+    await agent.user_runs(
+        "import os\nos.environ['MY_TOKEN'] = 'x'\ndef token(): return os.environ['MY_TOKEN']"
+    )
+    model.script(plan(step("a", "x = token()")), done())
+    assert ((await agent.ask(yes=True)).status, len(model.requests)) == ("completed", 2)

@@ -32,6 +32,15 @@ def stamp_files(workspace: Workspace, paths: Iterable[str]) -> dict[str, str]:
     return stamps
 
 
+async def lost_variables(run: Run) -> set[str]:
+    """What the run's cells defined in a kernel that has been restarted since. A rebuild brings them back."""
+    state = run.state
+    cells = [a.start.code for a in state.applied_actions() if a.succeeded and a.start.kind == "cell"]
+    if not cells or state.kernel in ("", (await run.context.probe.identity()).token):
+        return set()
+    return await asyncio.to_thread(lambda: {name for code in cells for name in read_code(code).defines})
+
+
 def kernel_lost(run: Run, step_id: str | None) -> Pause:
     earlier = [a for a in run.state.applied_actions() if a.succeeded and a.start.kind == "cell"]
     effects = sorted({change.path for action in earlier for change in action.file_changes})

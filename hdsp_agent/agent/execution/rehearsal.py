@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 
 from hdsp_agent.agent.execution import checks
-from hdsp_agent.agent.execution.prechecks import facts_of
+from hdsp_agent.agent.execution.prechecks import facts_of, lost_variables
 from hdsp_agent.agent.run import Run
 from hdsp_agent.agent.run_context import RunContext
 from hdsp_agent.kernel.describe import output_text, previews_of, readable_outputs
@@ -28,7 +28,13 @@ NEEDS_MORE = "it needs to write a file, or to reach outside the workspace"
 _REACHES_OUTSIDE = re.compile(
     r"://|\b(?:environ|getenv|subprocess|popen|cuda)\b|\.system\(|^\s*!|%%?(?:ba)?sh", re.M
 )
-_ERRORS_OF_A_COPY = ("ModuleNotFoundError", "CalledProcessError", "MemoryError", "KeyboardInterrupt")
+_ERRORS_OF_A_COPY = (
+    "TimeoutError",
+    "ModuleNotFoundError",
+    "CalledProcessError",
+    "MemoryError",
+    "KeyboardInterrupt",
+)
 
 
 class _NotRehearsed(Exception):
@@ -40,6 +46,8 @@ async def rehearse(run: Run, proposal: PlanProposed) -> str:
     context = run.context
     is_blocked = any(finding.severity == "blocker" for finding in proposal.review.findings)
     if not context.settings.rehearse_seconds or is_blocked or not await context.copies.can_confine():
+        return ""
+    if await lost_variables(run):
         return ""
     finished = {step.id for step in run.state.done_steps}
     steps = [step for step in run_order(proposal.plan) if step.id not in finished]
@@ -92,7 +100,10 @@ class _Rehearser:
             await self._check(step, done, result)
         else:
             result.error = one_line(f"{done.error_name}: {done.error_value}", 300)
-        if result.error and (self._may_reach_outside or done.error_name in _ERRORS_OF_A_COPY):
+        # The traceback shows the lines of the user's own functions too.
+        frames = "\n".join(line for output in done.outputs for line in output.get("traceback", []))
+        is_doubtful = done.error_name in _ERRORS_OF_A_COPY or "environ" in frames
+        if result.error and (self._may_reach_outside or is_doubtful):
             raise _NotRehearsed(f"it failed, perhaps only because the copy is confined ({result.error})")
         result.figures = await asyncio.to_thread(previews_of, done.outputs)
         self.report = self._describe(done, result)

@@ -69,7 +69,7 @@ async def for_planning(run: Run, sizes: ContextSizes) -> str:
         return brief
     tried = [step for step in state.order if state.steps[step.id].actions]
     # Finished steps are told below, with their results.
-    waiting = [step for step in state.plan.steps if not state.steps[step.id].is_done]
+    waiting = [step for step in state.plan.steps if state.steps[step.id].status in ("pending", "failed")]
     remaining = state.plan.model_copy(update={"steps": waiting, "continues": False})
     return _lines(
         brief,

@@ -11,7 +11,15 @@ from hdsp_agent.agent.model.request import thread_of
 from hdsp_agent.agent.playbooks import projects, roles
 from hdsp_agent.agent.run import PauseRequired, Run
 from hdsp_agent.agent.runner.outcome import Outcome
-from hdsp_agent.protocol.events import GateAnswered, Paused, RunEnded, StepRerun, StepUnproved, Told
+from hdsp_agent.protocol.events import (
+    GateAnswered,
+    Paused,
+    RunEnded,
+    StepFinished,
+    StepRerun,
+    StepUnproved,
+    Told,
+)
 from hdsp_agent.protocol.evidence import CheckResult
 from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.status import Pause
@@ -27,7 +35,8 @@ async def complete(run: Run, phase: Phase, signal: SignalCompletion) -> Outcome:
     state = run.state
     if phase.kind == "question":
         return Outcome("Shown.", then=(GateAnswered(text=signal.summary),))
-    must_plan = not phase.accepts_text or (projects.is_project(state) and not state.actions)
+    may_end = phase.accepts_text or phase.kind == "continue"
+    must_plan = not may_end or (projects.is_project(state) and not state.actions)
     if phase.plans and must_plan and signal.succeeded:
         return Outcome.error("This must end in a plan. Call create_plan.")
     if phase.kind == "step" and phase.step:
@@ -48,7 +57,8 @@ async def complete(run: Run, phase: Phase, signal: SignalCompletion) -> Outcome:
     ended = run_ended(state, signal.summary, signal.verification)
     if phase.kind == "fast" and (thread := thread_of(run, phase)) and thread.faults:
         ended.verification = f"An error was left unresolved: {thread.faults[-1]} {ended.verification}".strip()
-    return Outcome("Shown.", then=(ended,))
+    unwanted = [StepFinished(step_id=step.id, status="skipped") for step in state.open_steps()]
+    return Outcome("Shown.", then=(*unwanted, ended))
 
 
 def _is_replaced(step: Step, progress: StepProgress) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 from itertools import count
 
 from hdsp_agent.agent.execution.hazards import user_files, users_cells
-from hdsp_agent.agent.execution.prechecks import facts_of, stamp_files
+from hdsp_agent.agent.execution.prechecks import facts_of, lost_variables, stamp_files
 from hdsp_agent.agent.execution.rehearsal import rehearse
 from hdsp_agent.agent.model import text_protocol
 from hdsp_agent.agent.model.phases import Phase
@@ -51,7 +51,9 @@ def _as_continuation(state: RunState, plan: Plan) -> Plan:
         raise AgentError("step_failed", "A step has failed, so no more can be planned. Sum up what happened.")
     assert state.plan is not None
     done = {step.id: step for step in state.done_steps}
-    steps = [s for s in plan.steps if not (s.id in done and _is_the_same(state, done[s.id], s))]
+    # Only the whole plan sent again is dropped. One step that comes again is meant to run again.
+    repeated = [s.id for s in plan.steps[: len(done)] if s.id in done and _is_the_same(state, done[s.id], s)]
+    steps = plan.steps[len(done) :] if repeated == list(done) else plan.steps
     if not steps:
         raise AgentError("step_finished", "All these steps have run already.", "Send new ones, or finish.")
     taken, names = {*state.steps, *(step.id for step in steps)}, {}
@@ -108,7 +110,7 @@ async def _review(run: Run, plan: Plan) -> PlanProposed:
     review = await asyncio.to_thread(
         review_plan,
         plan,
-        kernel_names=names,
+        kernel_names=names | await lost_variables(run),
         missing_modules=set(missing),
         is_user_file=user_files(state, context),
         finished=finished,
@@ -141,10 +143,10 @@ async def _review(run: Run, plan: Plan) -> PlanProposed:
     )
 
 
-def _may_mend_rehearsal(run: Run, thread: Thread) -> bool:
+def _may_correct_rehearsal(run: Run, thread: Thread) -> bool:
     """A model without tools needs the hints that only a repair gives it."""
     is_due = "rehearsal" not in thread.marks and not thread.opened.textual
-    return is_due and run.context.models.can_mend_rehearsal()
+    return is_due and run.context.models.can_correct_rehearsal()
 
 
 def _sent_back(faults: list[str], mark: Mark) -> Outcome:
@@ -168,7 +170,7 @@ async def propose(run: Run, phase: Phase, thread: Thread, plan: Plan) -> Outcome
         faults = [f"- {f'Step {f.step_id}: ' if f.step_id else ''}{f.message}" for f in certain[:12]]
         return _sent_back(faults, "mend")
     failure = await rehearse(run, proposal)
-    if failure and not certain and _may_mend_rehearsal(run, thread):
+    if failure and not certain and _may_correct_rehearsal(run, thread):
         assert proposal.rehearsal is not None
         run.note(
             "activity", f"Rehearsed the plan, and is correcting it. {proposal.rehearsal.steps[-1].error}"

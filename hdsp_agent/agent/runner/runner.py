@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from hdsp_agent.agent.execution.permissions import DestructiveRetryLimit
-from hdsp_agent.agent.execution.prechecks import kernel_lost
+from hdsp_agent.agent.execution.prechecks import kernel_lost, lost_variables
 from hdsp_agent.agent.execution.undo import roll_back_pending, undo, undoable
 from hdsp_agent.agent.model import phases
 from hdsp_agent.agent.run import PauseRequired, Run
@@ -28,12 +28,18 @@ from hdsp_agent.protocol.events import (
     GateAnswered,
     Paused,
     RunEnded,
+    Told,
 )
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.state.progress import ActionRecord
 from hdsp_agent.state.transitions import WORKING
 
 logger = logging.getLogger(__name__)
+
+KERNEL_RESTARTED = (
+    "The kernel was restarted, so explore cannot see the variables of the finished steps. "
+    "Plan as if they were there: the user is offered to rebuild them before the next step."
+)
 
 
 class Runner:
@@ -189,6 +195,8 @@ class Runner:
             await execute(run)
         elif not await propose_users_plan(run):
             await roll_back_pending(run)
+            if KERNEL_RESTARTED not in run.state.told and await lost_variables(run):
+                run.emit(Told(text=KERNEL_RESTARTED))
             await take_turn(run, phases.before_approval(run.state))
         if run.state.current in WORKING:
             await run.save_notebook(if_due=True)

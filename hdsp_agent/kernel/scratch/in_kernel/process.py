@@ -8,6 +8,7 @@ import gc
 import json
 import os
 import pickle
+import random
 import select
 import signal
 import subprocess
@@ -71,11 +72,13 @@ class CopyProcess:
         (requests, self._requests), (self._replies, replies), (self._raw, raw) = (os.pipe() for _ in range(3))
         self._descriptors = [self._requests, self._replies, self._raw]
         kernel, collecting = os.getpid(), gc.isenabled()
+        random_state = random.getstate()  # Python seeds it anew in a forked process.
         gc.disable()  # A finalizer must not run in the copy before it is confined.
         try:
             self._pid = os.fork()
             if not self._pid:
                 gc.freeze()  # Collecting the kernel's objects would copy the pages that they are on.
+                random.setstate(random_state)
                 Worker(requests, replies, raw, self._folder).serve(policy, self._memory)
         finally:
             if os.getpid() != kernel:
