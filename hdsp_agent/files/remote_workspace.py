@@ -18,7 +18,7 @@ MAX_COPY_BYTES = 64 * 2**20
 CHUNK_BYTES = 4 * 2**20  # A gateway's WebSocket takes messages of up to 10 MiB.
 
 
-def could_be_paths(texts: Iterable[str]) -> list[str]:
+def _could_be_paths(texts: Iterable[str]) -> list[str]:
     return [text for text in dict.fromkeys(texts) if text.strip() and len(text) <= 1024 and "\n" not in text]
 
 
@@ -26,7 +26,7 @@ class RemoteWorkspace(Workspace):
     """Its root is the private folder of copies, laid out like the kernel's. Every method blocks."""
 
     def __init__(self, ask: Callable[..., Any], copies: Path, *, allow_hidden: bool) -> None:
-        """`ask` calls a function of `kernel.remote.disk`."""
+        """`ask` calls a function of `kernel.probe.entry`."""
         super().__init__(copies, allow_hidden=allow_hidden)
         self.ask = ask
 
@@ -37,10 +37,10 @@ class RemoteWorkspace(Workspace):
         with contextlib.suppress(OSError):
             copy.unlink()
         if (data := self.download(name, MAX_COPY_BYTES)) is not None:
-            self.keep_copy(name, data)
+            self._keep_copy(name, data)
         return copy
 
-    def keep_copy(self, name: str, data: bytes) -> None:
+    def _keep_copy(self, name: str, data: bytes) -> None:
         try:
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_bytes(data)
@@ -63,14 +63,14 @@ class RemoteWorkspace(Workspace):
                 return bytes(data)
         return None
 
-    def upload(self, name: str, data: bytes, mode: int | None = None) -> None:
-        self.ask("upload", path=name, data=base64.b64encode(data).decode(), mode=mode)
+    def upload(self, name: str, data: bytes) -> None:
+        self.ask("upload", path=name, data=base64.b64encode(data).decode())
 
     def stamps(self, paths: Iterable[str]) -> dict[str, str]:
         """Size and time of those paths that are files."""
         named = {}
         with contextlib.suppress(AgentError):
-            named = self.ask("scan", paths=could_be_paths(paths), whole_folder=False)["named"]
+            named = self.ask("stamps", paths=_could_be_paths(paths))
         return {name: f"{stamp[0]}:{stamp[1]}" for name, stamp in named.items() if stamp}
 
     def covered_by(self, path: str) -> list[str]:

@@ -26,6 +26,7 @@ class Readiness(Data):
     kernel: str = ""
     """The kernel's token, which differs after a restart."""
     drifted: list[str] = Field(default_factory=list)
+    tracks_files: bool = False
 
 
 class StepEvidence(Data):
@@ -82,17 +83,26 @@ class ProbeClient:
         return bool(await self._call("any_compiles", True, cells=cells))
 
     async def before_step(
-        self, key: str, code: str, *, kernel: str = "", relies_on: Sequence[str] = ()
+        self,
+        key: str,
+        code: str,
+        *,
+        kernel: str = "",
+        relies_on: Sequence[str] = (),
+        files: dict[str, Any] | None = None,
     ) -> Readiness:
         """Take a snapshot, unless the kernel's token is not `kernel` or one of `relies_on` has drifted.
 
-        The step is the executor's next cell, whatever the user runs around it.
+        The step is the executor's next cell, whatever the user runs around it. With `files`, from
+        `FileHistory.request`, the kernel also tracks what that cell does to files.
         """
         if not self.available:
             return Readiness()
         evaluate = functools.partial(self._executor.evaluate, before_cell=True)
         arguments = {"key": key, "code": code, "kernel": kernel, "relies_on": relies_on, **self._limits}
-        return Readiness.model_validate(await probe_rpc.call(evaluate, "before_step", **arguments))
+        return Readiness.model_validate(
+            await probe_rpc.call(evaluate, "before_step", files=files, **arguments)
+        )
 
     async def after_step(
         self, key: str, expressions: list[str], *, share_values: bool = True

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Awaitable, Callable
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 from hdsp_agent.protocol.base import AgentError
@@ -19,7 +20,7 @@ import importlib, importlib.util, sys
 class Importer:
     def find_spec(self, name, path=None, target=None):
         if name in sources:
-            return importlib.util.spec_from_loader(name, self, is_package="." not in name)
+            return importlib.util.spec_from_loader(name, self, is_package=name in packages)
 
     def create_module(self, spec):
         return None
@@ -27,6 +28,7 @@ class Importer:
     def exec_module(self, module):
         exec(compile(sources[module.__name__], "<" + module.__name__ + ">", "exec"), vars(module))
 
+packages = {name.rpartition(".")[0] for name in sources}
 importer = Importer()
 sys.meta_path.insert(0, importer)
 try:
@@ -39,8 +41,11 @@ finally:
 @functools.cache
 def _package(package: str) -> tuple[str, dict[str, str]]:
     """The entry module's name and each module's source. The name changes with the code."""
-    files = sorted(resources.files(package).iterdir(), key=lambda file: file.name)
-    texts = {file.name[:-3]: file.read_text(encoding="utf-8") for file in files if file.name.endswith(".py")}
+    top = Path(str(resources.files(package)))
+    texts = {
+        ".".join(file.relative_to(top).with_suffix("").parts): file.read_text(encoding="utf-8")
+        for file in sorted(top.rglob("*.py"))
+    }
     name = "_hdsp_probe_" + hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:12]
     return f"{name}.entry", {f"{name}.{stem}".removesuffix(".__init__"): text for stem, text in texts.items()}
 
@@ -68,3 +73,14 @@ async def call(evaluate: Evaluate, function: str, package: str = PROBE, /, **arg
         scope = {"entry": entry, "sources": sources}
         reply = await evaluate(f"__import__('builtins').exec({INSTALLER!r}, {scope!r}) or {expression}")
     return read_reply(reply)
+
+
+def call_here(function: str, **arguments: Any) -> Any:
+    """Call a function of `probe.tracking.calls` in this process, for files on this machine. Blocks."""
+    from hdsp_agent.kernel.probe.paths import ProbeError
+    from hdsp_agent.kernel.probe.tracking import calls
+
+    try:
+        return getattr(calls, function)(**arguments)
+    except ProbeError as problem:
+        raise AgentError(*problem.args) from None

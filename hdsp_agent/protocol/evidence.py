@@ -57,6 +57,8 @@ class FileChange(Data):
     before: str | None = None
     after: str | None = None
     restorable: bool = True
+    moved: bool = False
+    """The file came here from another path."""
 
 
 class Restoration(Data):

@@ -1,257 +1,329 @@
+"""What commands do to files, the file checks, and undo. Cells are in `test_tracked_cells.py`."""
+
 import json
 import os
 import shutil
-import stat
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from hdsp_agent.files import backups, checkpoints, tree_scan
-from hdsp_agent.files.history import FileHistory
-from hdsp_agent.files.workspace import Workspace
+from hdsp_agent.files.history import FilePermissions
+from hdsp_agent.kernel.probe.tracking import scan, store
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.evidence import FileChange
 from hdsp_agent.protocol.plan import Check
+from tests.files.tracking import ANYWHERE, NOTHING, Steps, contents, kinds, write
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "file_history_v1"
 
 
 @pytest.fixture
-def root(tmp_path):
-    (tmp_path / "work").mkdir()
-    return tmp_path / "work"
+def root(folder):
+    return folder
 
 
 @pytest.fixture
-def history(root, tmp_path):
-    return FileHistory(Workspace(root), tmp_path / "store")
+def steps(root, tmp_path):
+    return Steps(root, tmp_path / "store")
 
 
 @pytest.fixture
-def step(history, root):
-    """Runs a shell line as a step that names these paths."""
+def no_clones(monkeypatch):
+    def refuse(source, target):
+        raise OSError
 
-    def run(command, *paths):
-        checkpoint = history.begin(paths)
-        subprocess.run(command, shell=True, cwd=root, check=True)
-        return history.changes(checkpoint)
-
-    return run
+    monkeypatch.setattr(store, "clone", refuse)
 
 
 @pytest.fixture
-def small_cap(monkeypatch):
-    for module in (backups, checkpoints):
-        monkeypatch.setattr(module, "MAX_FILE_BYTES", 10)
+def small_cap(monkeypatch, no_clones):
+    monkeypatch.setattr(store, "MAX_COPY_BYTES", 10)
 
 
-def write(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-
-
-def contents(root):
-    return {str(path.relative_to(root)): path.is_file() and path.read_bytes() for path in root.rglob("*")}
-
-
-def summary(changes):
-    return {change.path: (change.kind, change.restorable) for change in changes}
-
-
-def test_a_step_is_undone_from_its_records_and_the_store_alone(root, step, tmp_path):
+def test_a_step_is_undone_from_its_records_and_the_store_alone(root, steps):
     write(root, {"run.sh": "old", "data/a.csv": "1", "data/deep/b.csv": "2", "same.txt": "s"})
     (root / "run.sh").chmod(0o750)
     (root / "empty").mkdir()
     before = contents(root)
-    command = (
-        "rm -r run.sh data; echo new > run.sh; mkdir -p empty/out/deep; echo made > empty/out/deep/c.txt"
-    )
-    changes = step(command, "run.sh", "data")
-    assert summary(changes) == {
-        "run.sh": ("modified", True),
-        "data/a.csv": ("deleted", True),
-        "data/deep/b.csv": ("deleted", True),
-        "empty/out/deep/c.txt": ("created", True),
+    step = steps.command("rm -r run.sh data; echo new > run.sh; mkdir -p empty/out/deep; echo made > empty/out/c")
+    assert kinds(step.files) == {
+        "run.sh": "modified",
+        "data/a.csv": "deleted",
+        "data/deep/b.csv": "deleted",
+        "empty/out/c": "created",
     }
-    later = FileHistory(Workspace(root), tmp_path / "store")
-    outcome = later.restore([FileChange.model_validate_json(change.model_dump_json()) for change in changes])
-    assert (len(outcome.restored), outcome.not_restored) == (4, {})
+    step.files = [FileChange.model_validate_json(change.model_dump_json()) for change in step.files]
+    later = Steps(root, steps.store)
+    later.undo(step)
     assert contents(root) == before
-    assert stat.S_IMODE((root / "run.sh").stat().st_mode) == 0o750
-    assert [path.read_text() for path in (tmp_path / "store").rglob("c.txt")] == ["made\n"]
-    assert later.restore(changes).not_restored == {}
+    assert (later.kept("c"), later.kept("run.sh")) == (["made\n"], ["new\n"])
+    later.undo(step)
+    assert contents(root) == before
 
 
-def test_the_store_is_private(root, step, tmp_path):
+def test_the_store_is_private(root, steps):
     write(root, {"a.txt": "1"})
-    step("true", "a.txt")
-    stored = [tmp_path / "store", *(tmp_path / "store").rglob("*")]
+    steps.command("echo 2 > a.txt")
+    stored = [steps.store, *steps.store.rglob("*")]
     assert any(path.is_file() for path in stored)
     assert not any(path.stat().st_mode & 0o077 for path in stored)
 
 
-def test_undo_leaves_the_users_new_file_and_commit_alone(root, step, history):
+def test_undo_leaves_the_users_new_file_and_commit_alone(root, steps):
     write(root, {"a.py": "old\n"})
     git = "git -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false"
-    changes = step(f"{git} init -q; echo new > a.py", "a.py", ".", ".git", ".git/HEAD")
+    step = steps.command(f"{git} init -q .; echo new > a.py; ls .git")
     subprocess.run(f"echo 1 > mine.csv; {git} add .; {git} commit -qm mine", shell=True, cwd=root, check=True)
     before = contents(root)
-    assert history.restore(changes).restored == ["a.py"]
-    assert contents(root) == before | {"a.py": b"old\n"}
+    assert steps.undo(step).restored == ["a.py"]
+    assert contents(root) == before | {"a.py": (b"old\n", before["a.py"][1])}
 
 
 @pytest.mark.parametrize("command", ["echo new > a.txt", "rm a.txt", "echo new > b.txt"])
-def test_what_the_user_changed_since_is_not_overwritten(root, step, history, command):
+def test_what_the_user_changed_since_is_not_overwritten(root, steps, command):
     write(root, {"a.txt": "old\n"})
-    changes = step(command, "a.txt")
-    path = changes[0].path
-    assert history.conflicts(changes) == []
+    step = steps.command(command)
+    path = step.files[0].path
+    assert steps.conflicts(step) == []
     write(root, {path: "own\n"})
-    assert history.conflicts(changes) == [path]
-    assert history.restore(changes).not_restored == {path: "it has been changed since"}
+    assert steps.conflicts(step) == [path]
+    assert steps.restore(step).not_restored == {path: "it has been changed since"}
     assert (root / path).read_text() == "own\n"
 
 
-def test_what_the_user_changed_between_two_steps_is_not_overwritten(root, step, history):
-    first = step("echo 1 > a.txt", "a.txt")
+def test_what_the_user_changed_between_two_steps_is_not_overwritten(root, steps):
+    first = steps.command("echo 1 > a.txt")
     write(root, {"a.txt": "mine\n"})
-    second = step("echo 2 >> a.txt", "a.txt")
-    assert history.conflicts(first + second) == ["a.txt"]
-    assert history.restore(first + second).restored == []
-    assert history.restore(second).restored == ["a.txt"]
+    second = steps.command("echo 2 >> a.txt")
+    assert steps.conflicts(first, second) == ["a.txt"]
+    assert steps.restore(first, second).restored == []
+    assert steps.restore(second).restored == ["a.txt"]
     assert (root / "a.txt").read_text() == "mine\n"
 
 
-def test_several_steps_and_a_rolled_back_attempt_are_undone_together(root, step, history):
+def test_several_steps_and_a_rolled_back_attempt_are_undone_together(root, steps):
     write(root, {"a.txt": "0"})
-    failed = step("echo bad > a.txt", "a.txt")
-    history.restore(failed)
-    changes = failed + step("echo 1 > a.txt; echo 1 > b.txt", "a.txt") + step("echo 22 | tee a.txt b.txt")
-    assert history.restore(changes).not_restored == {}
-    assert contents(root) == {"a.txt": b"0"}
+    before = contents(root)
+    steps.undo(failed := steps.command("echo bad > a.txt"))
+    steps.undo(failed, steps.command("echo 1 > a.txt; echo 1 > b.txt"), steps.command("echo 22 | tee a.txt b.txt"))
+    assert contents(root) == before
 
 
-def test_a_file_that_was_not_named_or_is_too_large_is_reported_but_not_restorable(
-    root, step, history, small_cap
-):
-    write(root, {"unnamed.txt": "1", "large.txt": "x" * 11})
-    changes = step("echo 2 >> unnamed.txt; echo 2 >> large.txt", "large.txt")
-    assert summary(changes) == {"large.txt": ("modified", False), "unnamed.txt": ("modified", False)}
-    assert all("no backup" in reason for reason in history.restore(changes).not_restored.values())
+@pytest.mark.parametrize("command", ["wc -l data.csv", "sort data.csv", "cp data.csv copy.csv", "sleep 0"])
+def test_what_someone_else_writes_meanwhile_is_reported_and_left(root, steps, command):
+    write(root, {"data.csv": "1\n"})
+    step = steps.command(command, meanwhile=lambda: write(root, {"data.csv": "1\n2\n", "new/b.txt": "b"}))
+    assert kinds(step.untied) == {"data.csv": "modified", "new": "created", "new/b.txt": "created"}
+    steps.undo(step)
+    assert (root / "data.csv").read_text() == "1\n2\n"
+    assert sorted(contents(root)) == ["data.csv", "new", "new/b.txt"]
 
 
-def test_a_large_created_file_can_be_undone_after_further_steps(root, history, small_cap):
-    checkpoint = history.begin([])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd data && sed -i s/1/2/ a.csv && cd .. && cp -r data copy",
+        'for f in data/*.csv; do mv "$f" "$f.old"; done',
+        "OUT=out; mkdir -p $OUT/{a,b}; cat > ${OUT}/a/x <<END\nrm -r data\nEND\necho 1 2>/dev/null >>data/b.csv",
+        "mkdir into; mv data into; ln -s into/data data",
+        "sort -o data/a.csv data/b.csv; chmod -R 700 data; truncate -s 0 data/b.csv",
+        "tar cf all.tar data; mkdir out; tar xf all.tar -C out",
+        "sh -c 'rm data/a.csv'; mv data/b.csv tmp; mkdir data/b.csv",
+        f"{sys.executable} -c \"open('data/a.csv', 'w').write('x'); open('b.txt', 'w')\"",
+        f"{sys.executable} script.py",
+    ],
+)
+def test_the_paths_of_a_command_are_read_from_it(root, steps, command):
+    script = "from pathlib import Path\ndef main():\n    (Path('data') / 'a.csv').write_text('x')\nmain()"
+    write(root, {"data/a.csv": "1\n", "data/b.csv": "22\n", "script.py": script})
+    before = contents(root)
+    step = steps.command(command)
+    assert (step.untied, contents(root) != before) == ([], True)
+    steps.undo(step)
+    assert contents(root) == before
+
+
+def test_a_file_that_the_step_declares_is_its_own_once_it_starts_a_program(root, steps):
+    write(root, {"a.txt": "1"})
+    assert kinds(steps.command("echo a.txt | xargs truncate -s 0", ("declare", "a.txt")).files) == {"a.txt": "modified"}
+    step = steps.command("cat a.txt", ("declare", "a.txt"), meanwhile=lambda: write(root, {"a.txt": "22"}))
+    assert (step.files, kinds(step.untied)) == ([], {"a.txt": "modified"})
+
+
+def test_a_file_that_is_too_large_is_asked_about_first_and_named_afterwards(root, steps, small_cap):
     write(root, {"large.txt": "x" * 11})
-    changes = history.changes(checkpoint)
-    assert history.changes(history.begin([])) == []
-    assert history.restore(changes).restored == ["large.txt"]
+    [refused] = steps.command("echo 2 > large.txt", may=FilePermissions(ANYWHERE)).refused
+    assert (refused.target, refused.no_backup) == ("large.txt", True)
+    assert (root / "large.txt").read_text() == "x" * 11
+    step = steps.command("echo 2 > large.txt")
+    assert not step.files[0].restorable
+    assert "no backup" in steps.restore(step).not_restored["large.txt"]
 
 
-def test_a_quick_rewrite_with_no_backup_is_not_reported_as_restored(root, history):
-    write(root, {"a.txt": "old"})
-    checkpoint = history.begin([])
-    write(root, {"a.txt": "new"})
-    assert list(history.restore(history.changes(checkpoint)).not_restored) == ["a.txt"]
+def test_only_the_users_own_data_is_asked_about(root, steps):
+    write(root, {"mine.txt": "1", "ours.txt": "1", "empty.txt": ""})
+    may = FilePermissions(own=["ours.txt"])
+    assert steps.command("echo 2 | tee ours.txt empty.txt new.txt >> mine.txt", may=may).refused == []
+    assert [each.detail for each in steps.command("rm *.txt", may=may).refused] != []
+    assert (root / "mine.txt").read_text() == "12\n"
 
 
-def test_a_full_store_takes_no_more(root, step, monkeypatch):
-    monkeypatch.setattr(backups, "MAX_STORE_BYTES", 5)
+def test_a_large_file_of_the_runs_own_is_undone_with_the_step_that_made_it(root, steps, small_cap):
+    made = steps.command("seq 20 > large.txt")
+    again = steps.command("seq 30 > large.txt", may=FilePermissions(own=["large.txt"]))
+    steps.undo(made, again)
+    assert contents(root) == {}
+
+
+def test_a_full_store_takes_no_more(root, steps, monkeypatch, no_clones):
+    monkeypatch.setattr(store, "MAX_STORE_BYTES", 5)
     write(root, {"a": "1111", "b": "2222"})
-    assert summary(step("rm a b", "a", "b")) == {"a": ("deleted", True), "b": ("deleted", False)}
+    assert [change.restorable for change in steps.command("rm a b").files] == [True, False]
 
 
-def test_undoing_a_move_never_takes_away_the_only_copy(root, step, history, small_cap):
-    write(root, {"in/small": "1", "in/large": "x" * 11})
-    outcome = history.restore(step("mv in out"))
-    assert set(outcome.not_restored) == {"in/large", "out/large"}
-    assert contents(root) == {"in": False, "in/small": b"1", "out": False, "out/large": b"x" * 11}
+def test_a_large_file_is_cloned_where_the_file_system_can(root, steps, monkeypatch):
+    write(root, {"large.txt": "x" * 11})
+    try:
+        store.clone(str(root / "large.txt"), str(root.parent / "clone"))
+    except OSError:
+        pytest.skip("pytest's folder is not on Btrfs, XFS, ZFS or APFS")
+    monkeypatch.setattr(store, "MAX_COPY_BYTES", 10)
+    steps.undo(steps.command("echo 2 > large.txt", may=FilePermissions(ANYWHERE)))
+    assert (root / "large.txt").read_text() == "x" * 11
 
 
-def test_a_damaged_backup_is_not_written_back(root, step, history, tmp_path):
+def test_moves_need_no_backup_however_they_follow_each_other(root, steps, small_cap):
+    write(root, {"in/.hidden": "h" * 11, "in/large": "x" * 11, "a": "a" * 11, "b": "b" * 12})
+    before = contents(root)
+    done = [steps.command(line) for line in ("mv in out", "mv a t; mv b a; mv t b", "mv out/large c; rm -rf t")]
+    steps.undo(*done)
+    assert contents(root) == before
+
+
+def test_undoing_a_move_never_takes_away_the_only_copy(root, steps, small_cap):
+    write(root, {"large": "x" * 11})
+    step = steps.command("mv large moved")
+    write(root, {"large": "mine"})
+    assert set(steps.restore(step).not_restored) == {"large", "moved"}
+    assert (root / "moved").read_text() == "x" * 11
+
+
+def test_a_created_folder_that_holds_someone_elses_file_stays_and_is_named(root, steps):
+    step = steps.command("mkdir out; echo 1 > out/a")
+    write(root, {"out/mine": "1"})
+    assert steps.restore(step).not_restored == {"out": "it holds other files"}
+    assert sorted(contents(root)) == ["out", "out/mine"]
+
+
+def test_a_damaged_backup_is_not_written_back(root, steps):
     write(root, {"a.txt": "old"})
-    changes = step("echo new > a.txt", "a.txt")
-    for path in (tmp_path / "store/v1/objects").iterdir():
+    step = steps.command("echo new > a.txt")
+    for path in (steps.store / "v1/objects").iterdir():
         path.write_text("rot")
-    assert list(history.restore(changes).not_restored) == ["a.txt"]
+    assert list(steps.restore(step).not_restored) == ["a.txt"]
     assert (root / "a.txt").read_text() == "new\n"
 
 
-def test_globs_back_up_what_they_match(root, step):
+@pytest.mark.parametrize("function", ["replace", "rename", "mkdir", "symlink", "rmdir", "chmod"])
+@pytest.mark.parametrize("working_calls", [0, 1, 3])
+def test_a_restore_that_fails_halfway_can_be_run_again(root, steps, monkeypatch, function, working_calls):
+    write(root, {"a": "a", "b": "bb", "d/x": "x", "f": "f", "m": "m"})
+    (root / "link").symlink_to("a")
+    before = contents(root)
+    step = steps.command("mv a t; mv b a; mv t b; mv d e; rm f link; mkdir f; echo 1 | tee f/new m; chmod 600 m")
+    real, calls = getattr(os, function), iter(range(100))
+
+    def failing(*arguments, **options):
+        if next(calls) >= working_calls:
+            raise PermissionError(13, "Permission denied")
+        return real(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, function, failing)
+        outcome = steps.restore(step)
+    assert outcome.not_restored == {}
+    assert outcome.failed or contents(root) == before
+    steps.undo(step)
+    assert contents(root) == before
+
+
+def test_globs_that_a_step_declares_back_up_what_they_match(root, steps):
     write(root, dict.fromkeys(["a.csv", "a.txt", "x/b.csv", "y/z/c.tsv", "y/d.tsv", "[1].md"], "1"))
-    changes = step("rm -r ./*", "*.csv", "y/**/*.tsv", "[1].md")
-    assert {change.path for change in changes if change.restorable} == {
-        "a.csv",
-        "y/z/c.tsv",
-        "y/d.tsv",
-        "[1].md",
+    declared = [("change", text) for text in ("*.csv", "y/**/*.tsv", "[1].md")]
+    step = steps.command("ls | xargs rm -r", *declared)
+    assert {change.path for change in step.files if change.restorable} == {
+        *("a.csv", "y/z/c.tsv", "y/d.tsv", "[1].md")
     }
 
 
-def test_tool_folders_and_notebooks_count_only_where_named(root, step):
+def test_tool_folders_and_notebooks_count_only_where_named(root, steps):
     names = [".cache/a", "node_modules/a", "__pycache__/a", "env/pyvenv.cfg", "env/a", "open.ipynb"]
     write(root, dict.fromkeys(names, "1"))
-    command = f"mkdir -p .new && echo 22 | tee .new/a {' '.join(names)}"
-    assert step(command, ".", "*") == []
-    assert summary(step(command, ".cache", ".new/a", "*.ipynb")) == dict.fromkeys(
-        [".cache/a", ".new/a", "open.ipynb"], ("modified", True)
-    )
+    step = steps.command("true", ("change", "."), meanwhile=lambda: write(root, dict.fromkeys(names, "22")))
+    assert (step.files, step.untied) == ([], [])
+    step = steps.command("echo 3 | tee .cache/a open.ipynb")
+    assert kinds(step.files) == {".cache/a": "modified", "open.ipynb": "modified"}
 
 
 def test_our_own_store_within_the_workspace_is_no_change(root):
     write(root, {"a.txt": "1"})
-    history = FileHistory(Workspace(root), root / "store")
-    assert history.changes(history.begin(["a.txt", "."])) == []
+    (root / "store").mkdir()
+    step = Steps(root, root / "store").command("true", ("change", "a.txt"), ("change", "."))
+    assert (step.files, step.folders, step.untied) == ([], [], [])
 
 
-def test_a_file_beyond_the_scans_bounds_is_never_taken_for_a_created_one(root, step, monkeypatch):
-    monkeypatch.setattr(tree_scan, "MAX_ENTRIES", 20)
+def test_a_file_beyond_the_scans_bounds_is_never_taken_for_a_created_one(root, steps, monkeypatch):
+    monkeypatch.setattr(scan, "MAX_ENTRIES", 20)
     write(root, {f"huge/{number}": "1" for number in range(30)} | {"small/a": "1"})
-    changes = step("rm huge/1?; rm huge/2?; echo 22 | tee huge/0 small/b", "huge/0")
-    assert summary(changes) == {"huge/0": ("modified", True), "small/b": ("created", True)}
+    step = steps.command("ls huge/1? huge/2? | xargs rm; echo 22 | tee huge/0 small/b")
+    assert (kinds(step.files), step.untied) == ({"huge/0": "modified", "small/b": "created"}, [])
 
 
-def test_junk_is_ignored(root, step):
+def test_junk_is_ignored(root, steps):
     write(root, {"a.txt": "1"})
     os.mkfifo(root / "pipe")
     (root / "loop").symlink_to("loop")
     junk = ["", " ", "\0", "a\nb", "x" * 300, "x" * 5000, "\ud800", "[z-a]*", "**", "/", "..", "a.txt/b"]
-    assert summary(step("echo 1 > b", *junk, "pipe", "loop", "s3://a/b", r"\d+.*")) == {
-        "b": ("created", True)
+    targets = [("change", text) for text in [*junk, "pipe", "loop", "s3://a/b", r"\d+.*"]]
+    assert kinds(steps.command("echo 1 > b", *targets, ("command", "echo 'open"), may=NOTHING).files) == {
+        "b": "created"
     }
 
 
-def test_a_file_outside_is_compared_but_never_copied_or_restored(root, step, history, tmp_path):
+def test_a_file_outside_the_workspace_is_restored_too(root, steps, tmp_path):
     write(tmp_path, {"outside.txt": "old"})
     (root / "link").symlink_to(tmp_path / "outside.txt")
-    changes = step("echo new > link", "link")
-    assert summary(changes) == {str(tmp_path / "outside.txt"): ("modified", False)}
-    assert history.check_file(Check(kind="file_modified", path="../outside.txt"), changes).passed
-    assert history.restore(changes).restored == []
-    assert not (tmp_path / "store").exists()
+    step = steps.command("echo new > link")
+    assert kinds(step.files) == {str(tmp_path / "outside.txt"): "modified"}
+    assert steps.history.check_file(Check(kind="file_modified", path="../outside.txt"), step.files).passed
+    steps.undo(step)
+    assert (tmp_path / "outside.txt").read_text() == "old"
 
 
-def test_a_restore_does_not_follow_a_link_out_of_the_workspace(root, step, history, tmp_path):
+def test_a_restore_does_not_follow_a_link_that_someone_has_made_since(root, steps, tmp_path):
     write(root, {"data/a": "1"})
-    changes = step("rm -r data", "data")
+    step = steps.command("rm -r data")
     (tmp_path / "elsewhere").mkdir()
     (root / "data").symlink_to(tmp_path / "elsewhere")
-    assert list(history.restore(changes).not_restored) == ["data/a"]
+    assert sorted(steps.restore(step).not_restored) == ["data", "data/a"]
     assert contents(tmp_path / "elsewhere") == {}
 
 
-@pytest.mark.parametrize("named", [["a.txt"], []])
-def test_a_rewrite_with_the_same_bytes_in_the_same_instant_is_seen(root, history, named):
+def test_a_hard_link_gets_its_content_back_under_both_names(root, steps):
+    write(root, {"a": "old"})
+    os.link(root / "a", root / "b")
+    steps.undo(steps.command("echo new > a"))
+    assert (root / "b").read_text() == "old"
+
+
+def test_a_rewrite_with_the_same_bytes_in_the_same_instant_is_seen(root, steps):
     write(root, {"a.txt": "same"})
-    for _ in range(100):
-        assert history.changes(history.begin(named)) == []
-        checkpoint = history.begin(named)
+    for number in range(10):
+        steps.history.begin(steps.history.request(number, [("change", "a.txt")], NOTHING))
         write(root, {"a.txt": "same"})
-        assert history.check_file(
-            Check(kind="file_created", path="a.txt"), history.changes(checkpoint)
-        ).passed
+        assert kinds(steps.history.changes(number).files) == {"a.txt": "modified"}
 
 
 @pytest.mark.parametrize(
@@ -274,31 +346,32 @@ def test_a_rewrite_with_the_same_bytes_in_the_same_instant_is_seen(root, history
         ("true", "file_deleted", "new", "was not there before"),
     ],
 )
-def test_a_file_check_holds_only_for_what_this_step_did(root, step, history, command, kind, path, fault):
+def test_a_file_check_holds_only_for_what_this_step_did(root, steps, command, kind, path, fault):
     write(root, {"old": "1"})
     check = Check(kind=kind, path=path)
-    result = history.check_file(check, step(command, path))
+    result = steps.history.check_file(check, steps.command(command, ("change", path)).files)
     assert (result.label, result.passed) == (check.label, not fault)
     assert fault in result.detail
 
 
-def test_small_text_changes_have_a_bounded_diff(root, step, history):
+def test_small_text_changes_have_a_bounded_diff(root, steps):
     write(root, {"a.txt": "one\ntwo\n"})
     command = "printf 'one\\n2\\n' > a.txt; printf '\\0' > binary; seq 100000 > large; seq 2500 > long"
-    text, binary, large, long = map(history.diff, step(command, "a.txt"))
+    text, binary, large, long = map(steps.history.diff, steps.command(command).files)
     assert text == "--- a/a.txt\n+++ b/a.txt\n@@ -1,2 +1,2 @@\n one\n-two\n+2"
     assert binary == large == ""
     assert "left out" in long
 
 
-def test_the_first_store_format_can_still_be_restored(root, history, tmp_path):
-    shutil.copytree(FIXTURE / "store", tmp_path / "store")
+def test_the_first_store_format_can_still_be_restored(root, steps):
+    shutil.copytree(FIXTURE / "store", steps.store)
     changes = [FileChange(**change) for change in json.loads((FIXTURE / "changes.json").read_text())]
     write(root, {"a.txt": "new", "out/b.txt": "new"})
-    assert history.restore(changes).not_restored == {}
-    assert contents(root) == {"a.txt": b"old"}
+    outcome = steps.history.restore([changes])
+    assert (outcome.not_restored, outcome.failed) == ({}, {})
+    assert contents(root) == {"a.txt": (b"old", 0o644)}
 
 
-def test_a_record_from_a_newer_release_is_refused(history):
+def test_a_record_from_a_newer_release_is_refused(steps):
     with pytest.raises(AgentError, match="newer release"):
-        history.restore([FileChange(path="a", kind="deleted", before='{"version": 2}')])
+        steps.history.restore([[FileChange(path="a", kind="deleted", before='{"version": 3}')]])

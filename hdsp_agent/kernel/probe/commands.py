@@ -23,6 +23,7 @@ def _check(status: int, command: str) -> None:
 
 def _system(original: Callable[[str], int], command: str) -> int:
     __tracebackhide__ = True
+    sys.audit("hdsp_agent.command", command)  # IPython starts it in a way that has no event of its own.
     # Nobody can answer a prompt on the command's terminal, so it gets the end of input at once.
     posix = os.name == "posix" and os.path.basename(os.environ.get("SHELL", "sh")) in POSIX_SHELLS
     _check(original("exec </dev/null; " + command if posix else command), command)

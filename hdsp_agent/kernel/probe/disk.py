@@ -16,23 +16,22 @@ from .paths import ProbeError
 
 MAX_FILES = 10_000
 MAX_COVERED = 1000
-SKIPPED = ("node_modules", "__pycache__", "site-packages")
 
 
 @functools.cache
-def _folder() -> str:
+def first_folder() -> str:
     """Fixed at first sight, so that a cell's `chdir` cannot make old files look new."""
     return os.path.realpath(os.getcwd())
 
 
 def _located(path: str) -> str:
-    return os.path.realpath(os.path.join(_folder(), os.path.expanduser(path)))
+    return os.path.realpath(os.path.join(first_folder(), os.path.expanduser(path)))
 
 
 def _name(real: str) -> str:
     """Relative within the folder, and absolute outside it."""
-    inside = real == _folder() or real.startswith(os.path.join(_folder(), ""))
-    return os.path.relpath(real, _folder()).replace(os.sep, "/") if inside else real
+    inside = real == first_folder() or real.startswith(os.path.join(first_folder(), ""))
+    return os.path.relpath(real, first_folder()).replace(os.sep, "/") if inside else real
 
 
 @contextlib.contextmanager
@@ -55,22 +54,19 @@ def _stamp(real: str) -> list[int] | None:
     return None
 
 
-def _files_under(top: str, *, hidden: bool) -> Iterator[str]:
-    for at, folders, names in os.walk(top):
-        folders[:] = [name for name in folders if hidden or not (name[0] == "." or name in SKIPPED)]
+def _files_under(top: str) -> Iterator[str]:
+    for at, _, names in os.walk(top):
         yield from (os.path.join(at, name) for name in names)
 
 
-def scan(paths: list[str], whole_folder: bool) -> dict[str, Any]:
-    """Size, time and mode of each file, or None. `folder` is None if it holds too many to compare."""
+def stamps(paths: list[str]) -> dict[str, list[int] | None]:
+    """Size, time and mode of each file, or None."""
     named = {}
     for path in paths:
         with contextlib.suppress(OSError, ValueError):
             real = _located(path)
             named[_name(real)] = _stamp(real)
-    found = list(islice(_files_under(_folder(), hidden=False), MAX_FILES + 1)) if whole_folder else []
-    folder = {_name(real): stamp for real in found if (stamp := _stamp(real))}
-    return {"named": named, "folder": folder if len(found) <= MAX_FILES else None}
+    return named
 
 
 def listing(path: str) -> list[str]:
@@ -85,7 +81,7 @@ def covered_by(path: str) -> list[str]:
         path = os.path.expanduser(path)
         matches = [path] if os.path.lexists(path) else glob.iglob(path, recursive=True)
         for real in map(os.path.realpath, islice(matches, MAX_COVERED)):
-            found += list(islice(_files_under(real, hidden=True), MAX_COVERED)) or [real]
+            found += list(islice(_files_under(real), MAX_COVERED)) or [real]
     return [_name(real) for real in found[:MAX_COVERED]]
 
 
@@ -99,21 +95,16 @@ def download(path: str, offset: int, length: int) -> dict[str, Any] | None:
         return {"name": _name(real), "stamp": stamp, "data": data}
 
 
-def upload(path: str, data: str, mode: int | None) -> None:
+def upload(path: str, data: str) -> None:
     with _confined(path) as real:
         os.makedirs(os.path.dirname(real), exist_ok=True)
         draft, old = f"{real}.hdsp-{os.urandom(6).hex()}", _stamp(real)
         try:
             with open(draft, "xb") as file:
-                if mode is not None or old:
-                    os.chmod(draft, old[2] if old and mode is None else mode or 0)
+                if old:
+                    os.chmod(draft, old[2])
                 file.write(base64.b64decode(data))
             os.replace(draft, real)
         finally:
             with contextlib.suppress(FileNotFoundError):
                 os.remove(draft)
-
-
-def remove(path: str) -> None:
-    with _confined(path) as real:
-        os.remove(real)

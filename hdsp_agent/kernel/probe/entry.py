@@ -11,6 +11,7 @@ from . import context, disk, turn
 from .history import HISTORY
 from .paths import ProbeError
 from .source import any_compiles
+from .tracking import calls
 
 OFFERED: tuple[Callable[..., Any], ...] = (
     turn.reserve,
@@ -25,7 +26,8 @@ OFFERED: tuple[Callable[..., Any], ...] = (
     ),
     *(HISTORY.before_step, HISTORY.after_step, HISTORY.restore),
     *(HISTORY.conflicts, HISTORY.drifted, HISTORY.mark),
-    *(disk.scan, disk.listing, disk.covered_by, disk.download, disk.upload, disk.remove),
+    *(disk.stamps, disk.listing, disk.covered_by, disk.download, disk.upload),
+    *calls.OFFERED,
 )
 FUNCTIONS = {function.__name__: function for function in OFFERED}
 

@@ -13,8 +13,10 @@ from . import turn
 from .checks import run_checks
 from .context import TOKEN
 from .namespace import shell, variables
+from .process_state import ProcessState
 from .snapshot import ABSENT, Snapshot
 from .survey import VariableScan, VariableScanner
+from .tracking.calls import can_track, tracking_cell
 
 MAX_RECORDS = 5000
 MAX_MARKED_PARTS = 1000
@@ -29,15 +31,16 @@ class _Step:
     key: str
     snapshot: Snapshot
     dropped: bool = False
+    process: ProcessState | None = None
 
 
 class _OpenStep:
     """Ties a snapshot to the agent's own cell, so that what the user runs around it is never undone."""
 
-    def __init__(self, key: str, code: str, max_snapshots: int, max_bytes: int) -> None:
+    def __init__(self, key: str, code: str, max_snapshots: int, max_bytes: int, files: Any) -> None:
         self.max_snapshots, self.max_bytes = max_snapshots, max_bytes
         self.step = _Step(key, Snapshot(code, max_bytes // 4))
-        self._code = code
+        self._code, self._files = code, files
         self._fresh_until = time.monotonic() + FRESH_SECONDS
         self.started = False
         self.hooks = contextlib.ExitStack()
@@ -56,6 +59,10 @@ class _OpenStep:
             self.step.snapshot = Snapshot(cell.raw_cell, self.max_bytes // 4)
         self._code, self.started = cell.raw_cell, True
         self.hooks.enter_context(self.step.snapshot.frames.watching())
+        self.step.process = ProcessState()
+        self.hooks.callback(self.step.process.seal)
+        if self._files:
+            self.hooks.enter_context(tracking_cell(cell.raw_cell, self._files))
 
     def _after_cell(self, result: Any) -> None:
         if self.started and (result is None or result.info.raw_cell == self._code):
@@ -71,13 +78,22 @@ class History:
         self._addresses: dict[str, int] = {}
 
     def before_step(
-        self, key: str, code: str, kernel: str, relies_on: list[str], max_snapshots: int, max_bytes: int
+        self,
+        key: str,
+        code: str,
+        kernel: str,
+        relies_on: list[str],
+        max_snapshots: int,
+        max_bytes: int,
+        files: dict[str, Any] | None,
     ) -> dict[str, Any]:
+        """`files` holds the arguments of `tracking.calls.begin_tracking`."""
+        files = files if files and can_track(files["site"]) else None
         drifted = self.drifted(relies_on) if relies_on else []
         if kernel in ("", TOKEN) and not drifted:
             self.seal()
-            self._open = _OpenStep(key, code, max_snapshots, min([max_bytes, *_quarters_of_memory()]))
-        return {"kernel": TOKEN, "drifted": drifted}
+            self._open = _OpenStep(key, code, max_snapshots, min([max_bytes, *_quarters_of_memory()]), files)
+        return {"kernel": TOKEN, "drifted": drifted, "tracks_files": bool(files)}
 
     def after_step(self, key: str, expressions: list[str], share_values: bool) -> dict[str, Any]:
         steps = self._find([key])
@@ -127,7 +143,9 @@ class History:
         known = {step.key for step in steps}
         not_restored = {f"variables of {key}": UNKNOWN for key in keys if key not in known}
         touched: set[str] = set()
+        process: dict[str, str] = {}
         for step in reversed(steps):
+            process.update(step.process.restore() if step.process else {})
             changes = step.snapshot.changes
             touched.update(changes)
             if step.dropped:
@@ -138,7 +156,8 @@ class History:
             not_restored.update(step.snapshot.restore())
         self._steps = [step for step in self._steps if step.key not in known]
         self.mark(sorted(touched))
-        return {"restored": sorted(touched - not_restored.keys()), "not_restored": not_restored}
+        not_restored.update({name: reason for name, reason in process.items() if reason})
+        return {"restored": sorted({*touched, *process} - not_restored.keys()), "not_restored": not_restored}
 
     def conflicts(self, keys: list[str]) -> list[str]:
         expected: dict[str, int | None] = {}
