@@ -9,11 +9,15 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
+
+from pydantic import Field
 
 from hdsp_agent.files.encoding import decode, is_binary
 from hdsp_agent.protocol.evidence import CheckResult, FileChange, Restoration
 from hdsp_agent.protocol.plan import Check
+from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.protocol.text import clip
 
 MAX_DIFF_BYTES = 128 * 2**10
@@ -34,29 +38,24 @@ class FilePermissions:
     """The files that the run made."""
 
 
-@dataclass(frozen=True)
-class RefusedWrite:
-    kind: str
-    detail: str
-    target: str
-    no_backup: bool
-
-
 @dataclass
 class TrackedChanges:
     files: list[FileChange] = field(default_factory=list)
     folders: list[FileChange] = field(default_factory=list)
     untied: list[FileChange] = field(default_factory=list)
     """Made while the action ran, and not known to be made by it."""
-    refused: list[RefusedWrite] = field(default_factory=list)
+    refused: list[Hazard] = field(default_factory=list)
+    """What it was stopped from doing. Their `code` is empty."""
     is_incomplete: bool = False
 
 
 class FileRestoration(Restoration):
-    failed: dict[str, str]
+    removed: list[str] = Field(default_factory=list)
+    """What the actions had created."""
+    failed: dict[str, str] = Field(default_factory=dict)
     """What may work at another try, with the reason."""
-    kept_in: str
-    """The folder that holds whatever was replaced or removed."""
+    kept_in: str = ""
+    """The folder that holds whatever was replaced or removed, if anything was."""
 
 
 def digest_in(mark: str | None) -> str:
@@ -67,10 +66,12 @@ def digest_in(mark: str | None) -> str:
 class FileHistory:
     """A change's path is relative to the run's folder, or absolute outside the workspace."""
 
-    def __init__(self, call: Callable[..., Any], *, root: str, cwd: str, store: str) -> None:
+    def __init__(
+        self, call: Callable[..., Any], store: Path | str, *, root: Path | str, cwd: Path | str
+    ) -> None:
         """`call` calls a function of `kernel.probe.tracking.calls` by name."""
         self._call = call
-        self._site = {"root": root, "cwd": cwd, "store": store}
+        self._site = {"root": str(root), "cwd": str(cwd), "store": str(store)}
         self._folders: list[str] = []
         """Where the latest action's code ran, which is where its checks' paths start."""
 
@@ -89,7 +90,7 @@ class FileHistory:
         found = self.ask("tracked_changes", action=action)
         self._folders = found["folders"] or self._folders
         tracked = TrackedChanges(
-            refused=[RefusedWrite(**each) for each in found["stops"]], is_incomplete=found["is_incomplete"]
+            refused=[Hazard(code="", **each) for each in found["stops"]], is_incomplete=found["is_incomplete"]
         )
         for each in found["changes"]:
             own = tracked.folders if each["is_folder"] else tracked.files

@@ -15,14 +15,21 @@ MAX_COPIES = 16
 
 
 class RemoteHistory(FileHistory):
-    def __init__(self, workspace: RemoteWorkspace, call_here: Callable[..., Any], store: Path) -> None:
-        """`store` is the run's folder of backups on this machine."""
-        super().__init__(workspace.ask, root="", cwd="", store=store.parent.name)
-        self._workspace = workspace
-        self._here = FileHistory(call_here, root=str(store), cwd=str(store), store=str(store))
+    def __init__(
+        self, workspace: RemoteWorkspace, call_here: Callable[..., Any], store: Path, *, is_python: bool
+    ) -> None:
+        """`store` is the run's folder of backups on this machine. Only a Python kernel shows its files."""
+        super().__init__(workspace.ask, store.parent.name, root="", cwd="")
+        self._workspace, self._is_reachable = workspace, is_python
+        self._here = FileHistory(call_here, store, root=store, cwd=store)
+
+    def begin(self, request: dict[str, Any]) -> bool:
+        return not self._is_reachable or super().begin(request)
 
     def changes(self, action: int) -> TrackedChanges:
         """Also fetches the small files that were written, so that they can be checked to parse."""
+        if not self._is_reachable:
+            return TrackedChanges()
         tracked = super().changes(action)
         self._workspace.drop_copies()
         for change in tracked.files[:MAX_COPIES]:

@@ -11,7 +11,7 @@ from hdsp_agent.protocol.evidence import CheckResult, DataChange, FileChange
 from hdsp_agent.protocol.looks import Look, Rehearsal
 from hdsp_agent.protocol.messages import Message, Usage
 from hdsp_agent.protocol.plan import Plan
-from hdsp_agent.protocol.review import PlanReview
+from hdsp_agent.protocol.review import Hazard, PlanReview
 from hdsp_agent.protocol.status import Ending, Pause, Question, StepStatus
 from hdsp_agent.protocol.view import Entry
 
@@ -242,7 +242,21 @@ class ActionFinished(BaseEvent):
     checks: list[CheckResult] = []
     data_changes: list[DataChange] = []
     file_changes: list[FileChange] = []
+    folder_changes: list[FileChange] = []
+    untied_changes: list[FileChange] = []
+    """Made while the action ran, and not known to be made by it."""
+    stopped_before: list[Hazard] = []
+    """What the action was about to do without permission. Once that is given, it is run again."""
     seconds: float = 0
+
+
+class FileChangesFound(BaseEvent):
+    """All that an action which was cut off has changed, as found after its end was logged."""
+
+    type: Literal["file_changes_found"] = "file_changes_found"
+    action: int
+    files: list[FileChange]
+    folders: list[FileChange]
 
 
 class RemedyChosen(BaseEvent):
@@ -336,6 +350,7 @@ Event = Annotated[
     | PlanProposed | PlanEdited | FeedbackGiven | GateQuestioned | GateAnswered | Approved | PlanContinued
     | ReplanRequested | ReplanStarted | Paused | Chose | DestructiveAttempt | ActionStarted | ActionFinished
     | RemedyChosen | ActionsUndone | ChangeAccepted | StepFinished | StepUnproved | StepRerun
-    | KernelRebuilding | KernelRebuilt | CellChanged | CellsSaved | NotebookMoved | RunEnded | RunContinued,
+    | KernelRebuilding | KernelRebuilt | CellChanged | CellsSaved | NotebookMoved | RunEnded | RunContinued
+    | FileChangesFound,
     Field(discriminator="type"),
 ]  # fmt: skip

@@ -22,11 +22,13 @@ class Hazard(Data):
     """The path, package, table or host, where the code states it."""
     within: str = ""
     """Where the target is not certain, a digest of the whole cell: the same line may mean another."""
+    no_backup: bool = False
+    """The file cannot be backed up, so undo could not restore it."""
 
     @property
     def permit(self) -> str:
         """Names this very action, so that once it is allowed nobody is asked about it again."""
-        return f"{self.kind}:{self.target}{self.within}:{self.code.strip()}"
+        return f"{self.kind}:{self.target}{self.within}{' no backup' * self.no_backup}:{self.code.strip()}"
 
 
 class Finding(Data):

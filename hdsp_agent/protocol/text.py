@@ -1,5 +1,7 @@
 """Small text helpers that several layers need."""
 
+from collections.abc import Iterable
+
 BYTES_PER_TOKEN = 4
 
 
@@ -22,3 +24,8 @@ def count(number: int, noun: str) -> str:
 
 def estimate_tokens(text: str) -> int:
     return len(text.encode(errors="replace")) // BYTES_PER_TOKEN + 1
+
+
+def listed(items: Iterable[str], limit: int = 20) -> str:
+    names = list(dict.fromkeys(items))
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if names[limit:] else "")

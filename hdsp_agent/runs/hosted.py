@@ -22,6 +22,7 @@ from hdsp_agent.kernel.executors.absent import NoKernel
 from hdsp_agent.kernel.executors.base import Executor
 from hdsp_agent.kernel.executors.client import ClientExecutor
 from hdsp_agent.kernel.probe_client import ProbeClient
+from hdsp_agent.kernel.probe_rpc import call_here
 from hdsp_agent.kernel.scratch.client import ScratchExecutor
 from hdsp_agent.kernel.scratch.copies import KernelCopies
 from hdsp_agent.llm.pool import ModelPool
@@ -265,7 +266,7 @@ class HostedRun:
                 raise
             settings = Settings()  # bad settings must not prevent Stop or Undo
         settings.device = state.start.device
-        workspace, history = self._files()
+        workspace, history = self._files(executor.language)
         earlier, env = self.run.attached, {"HDSP_AGENT_DEVICE": state.start.device}
         if settings.cloud == "bedrock":  # only then are these a provider's keys
             env |= dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"), "")
@@ -295,14 +296,14 @@ class HostedRun:
             fresh_kernel=lambda: host.fresh_kernel(state),
         )
 
-    def _files(self) -> tuple[Workspace, FileHistory]:
+    def _files(self, language: str) -> tuple[Workspace, FileHistory]:
         start, folder, hidden = self.state.start, self._log.folder, self._host.allow_hidden
         if start.remote:
             remote = RemoteWorkspace(self._blocking_probe.call, folder / "copies", allow_hidden=hidden)
-            return remote, RemoteHistory(remote, folder / "files")
+            return remote, RemoteHistory(remote, call_here, folder / "files", is_python=language == "python")
         root, cwd = Path(start.root), Path(start.cwd)
         workspace = Workspace(root if cwd.is_relative_to(root) else cwd, cwd, allow_hidden=hidden)
-        return workspace, FileHistory(workspace, folder / "files")
+        return workspace, FileHistory(call_here, folder / "files", root=workspace.root, cwd=workspace.cwd)
 
     async def _save(self) -> None:
         self.save_error = None

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path, PurePath
 
-from hdsp_agent.files.backups import Backups, Mark
+from hdsp_agent.files.history import FileHistory, digest_in
+from hdsp_agent.kernel.probe_rpc import call_here
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.plan import Check, Plan, Step
 from hdsp_agent.protocol.text import one_line
@@ -74,8 +75,8 @@ def _write_code(path: str, data: bytes) -> str:
 class _StepBuilder:
     """Makes steps from what really ran, which after a repair or in fast mode is not what was planned."""
 
-    def __init__(self, state: RunState, backups: Backups, cwd: Path) -> None:
-        self._state, self._backups, self._cwd = state, backups, cwd
+    def __init__(self, state: RunState, history: FileHistory, cwd: Path) -> None:
+        self._state, self._history, self._cwd = state, history, cwd
         self.steps: list[Step] = []
         self.notes: list[str] = []
         self.edited: list[str] = []
@@ -131,20 +132,18 @@ class _StepBuilder:
         return part
 
     def _content(self, action: ActionRecord) -> bytes | None:
-        marks = [
-            Mark.parse(change.after) for change in action.file_changes if change.path == action.start.code
-        ]
-        return self._backups.read(marks[0]) if marks and marks[0] else None
+        marks = [change.after for change in action.file_changes if change.path == action.start.code]
+        return self._history.content(marks[0]) if marks else None
 
     def _is_written_again(self, action: ActionRecord) -> bool:
         path = action.start.code
         if self._content(action) is None:
             self.notes.append(f"{path} is used as it is now, because what the run wrote was not kept.")
             return False
-        if (before := Mark.parse(self._first[path].before)) is None:
+        if (before := self._first[path].before) is None:
             return True
         with contextlib.suppress(OSError):
-            if hashlib.sha256((self._cwd / path).read_bytes()).hexdigest() == before.digest:
+            if hashlib.sha256((self._cwd / path).read_bytes()).hexdigest() == digest_in(before):
                 self.edited.append(path)
                 return True
         self.notes.append(f"{path} is used as it is now: it is yours, and the run only edited it.")
@@ -157,7 +156,7 @@ def from_run(run_id: str, cwd: Path) -> Replay:
     if (status := status_of(state)) != "completed":
         message = f"Run {run_id} is {(status or 'not finished').replace('_', ' ')}."
         raise AgentError("bad_usage", message, "Only a completed run can be replayed.")
-    builder = _StepBuilder(state, Backups(reader.folder / "files"), cwd)
+    builder = _StepBuilder(state, FileHistory(call_here, reader.folder / "files", root=cwd, cwd=cwd), cwd)
     for step in state.order or state.shown_steps():
         if state.steps[step.id].is_done and not state.steps[step.id].undone:
             builder.add(step)

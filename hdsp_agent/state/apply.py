@@ -239,6 +239,7 @@ def _(event: ev.Chose, state: RunState) -> None:
         state.permits.granted |= permits
     if event.choice == "allow_kind":
         state.permits.kinds |= {hazard.kind for hazard in pause.hazards}
+        state.permits.kinds_without_backup |= {hazard.kind for hazard in pause.hazards if hazard.no_backup}
     if event.choice in ("retry", "rebuild"):
         _try_again(state, pause, rebuild=event.choice == "rebuild")
 
@@ -275,8 +276,18 @@ def _(event: ev.ActionStarted, state: RunState) -> None:
 def _(event: ev.ActionFinished, state: RunState) -> None:
     action = state.actions[event.action]
     action.end = event
-    if action.failed and action.start.kind != "install":
+    if event.stopped_before:  # It does not count as an attempt.
+        step = state.steps[action.start.step_id]
+        step.due = step.due or action.start.call_id is None
+    elif action.failed and action.start.kind != "install":
         state.failure = state.failure or action
+
+
+@apply_event.register
+def _(event: ev.FileChangesFound, state: RunState) -> None:
+    action = state.actions[event.action]
+    assert action.end is not None
+    action.end = action.end.model_copy(update={"file_changes": event.files, "folder_changes": event.folders})
 
 
 @apply_event.register

@@ -6,6 +6,7 @@ from hdsp_agent.protocol.events import ActionFinished, ActionStarted, StepFinish
 from hdsp_agent.protocol.evidence import CheckResult, FileChange
 from hdsp_agent.protocol.messages import AssistantMessage, Message, ToolCall, ToolResult, Usage
 from hdsp_agent.protocol.plan import Step
+from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.protocol.status import StepStatus
 from hdsp_agent.protocol.text import one_line
 
@@ -40,6 +41,10 @@ class ActionRecord:
         return self.end is not None and self.end.status == "interrupted"
 
     @property
+    def stopped_before(self) -> list[Hazard]:
+        return self.end.stopped_before if self.end else []
+
+    @property
     def fault(self) -> str:
         """Is the same for the same error, whatever the code."""
         return one_line(self.end.error, 200) if self.end else ""
@@ -56,6 +61,19 @@ class ActionRecord:
     @property
     def file_changes(self) -> list[FileChange]:
         return self.end.file_changes if self.end else []
+
+    @property
+    def undoable_changes(self) -> list[FileChange]:
+        return self.end.file_changes + self.end.folder_changes if self.end else []
+
+    @property
+    def untied_changes(self) -> list[FileChange]:
+        return self.end.untied_changes if self.end else []
+
+    @property
+    def seen_changes(self) -> list[FileChange]:
+        """With those that may be someone else's."""
+        return self.file_changes + self.untied_changes
 
 
 @dataclass
@@ -80,7 +98,7 @@ class StepProgress:
 
     @property
     def failures(self) -> list[ActionRecord]:
-        return [action for action in self.actions if action.failed and action.start.kind != "install"]
+        return [a for a in self.actions if a.failed and a.start.kind != "install" and not a.stopped_before]
 
     @property
     def is_failing(self) -> bool:
@@ -122,8 +140,8 @@ class StepProgress:
         return self.final_checks or (latest.checks if latest else [])
 
     @property
-    def file_changes(self) -> list[FileChange]:
-        return [change for action in self.applied_actions for change in action.file_changes]
+    def seen_changes(self) -> list[FileChange]:
+        return [change for action in self.applied_actions for change in action.seen_changes]
 
     def own_cells(self, step: Step) -> list[ActionRecord]:
         """The cells that have run in place of the step's code since its latest failure."""

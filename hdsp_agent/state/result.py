@@ -131,7 +131,8 @@ def plan_markdown(state: RunState) -> str:
 
 def result_of(state: RunState) -> RunResult:
     changes = state.net_file_changes()
-    commands = [a.start.code for a in state.actions.values() if a.start.kind in ("command", "install")]
+    ran = [action.start for action in state.actions.values() if not action.stopped_before]
+    commands = [start.code for start in ran if start.kind in ("command", "install")]
     return RunResult(
         run_id=state.id,
         status=status_of(state) or "paused",

@@ -32,7 +32,12 @@ class Permits:
     granted: set[str] = field(default_factory=set)
     declined: set[str] = field(default_factory=set)
     kinds: set[HazardKind] = field(default_factory=set)
+    kinds_without_backup: set[HazardKind] = field(default_factory=set)
     destructive_calls: set[str] = field(default_factory=set)
+
+    def covers(self, kind: str, *, no_backup: bool) -> bool:
+        """Allowing a kind of action that can be undone does not allow one that cannot."""
+        return kind in (self.kinds_without_backup if no_backup else self.kinds)
 
 
 @dataclass
@@ -165,6 +170,11 @@ class RunState:
 
     def added_cells(self) -> set[str | None]:
         return {action.start.cell_id for action in self.actions.values() if not action.start.previous}
+
+    def own_files(self) -> list[str]:
+        """Those that the run may overwrite or delete unasked."""
+        made = [path for path, kind in self.net_file_changes().items() if kind == "created"]
+        return [*made, *self.start.may_overwrite]
 
     def net_file_changes(self) -> dict[str, str]:
         """Whether each file now counts as created, modified or deleted, over the whole run."""

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from hdsp_agent.analysis import CodeFacts
+from hdsp_agent.files.history import TrackedChanges
 from hdsp_agent.files.masking import contains_mask
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import Cell, CellChange
 from hdsp_agent.protocol.events import ActionKind, ActionStarted, ActionStatus
-from hdsp_agent.protocol.evidence import CheckResult, DataChange, FileChange, Output
+from hdsp_agent.protocol.evidence import CheckResult, DataChange, Output
 from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.tools.context import ToolContext
 
@@ -40,7 +41,8 @@ class ActionResult:
     checks: list[CheckResult] = field(default_factory=list)
     lint: list[CheckResult] = field(default_factory=list)
     data_changes: list[DataChange] = field(default_factory=list)
-    files: list[FileChange] | None = None
+    tracked: TrackedChanges | None = None
+    stopped_before: list[Hazard] = field(default_factory=list)
 
     def fail(self, status: ActionStatus, name: str, error: str, *, quotes_data: bool = False) -> None:
         """An `error` that may quote data is kept from the model, which gets a redacted form elsewhere."""
@@ -69,6 +71,11 @@ class Action(Protocol):
     @property
     def facts(self) -> CodeFacts:
         """The files that it names and writes."""
+
+    @property
+    def file_targets(self) -> list[tuple[str, str]]:
+        """What to back up where no Python kernel watches it, as `probe.tracking.targets.Target`s."""
+        return []
 
     @property
     def replaced_cell(self) -> Cell | None:

@@ -40,6 +40,10 @@ class CellAction(Action):
         return read_code(self.code)
 
     @property
+    def file_targets(self) -> list[tuple[str, str]]:
+        return [("script", self.code)] if self.runs else []
+
+    @property
     def replaced_cell(self) -> Cell | None:
         return self.replaces
 

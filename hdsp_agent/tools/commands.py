@@ -31,6 +31,10 @@ class CommandAction(Action):
     def facts(self) -> CodeFacts:
         return read_command(self.code)
 
+    @property
+    def file_targets(self) -> list[tuple[str, str]]:
+        return [("command", self.code)]
+
     def hazards(self, context: HazardContext) -> list[Hazard]:
         return command_hazards(self.code, is_user_file=context.is_user_file)
 
@@ -62,7 +66,7 @@ class CommandAction(Action):
 
     @staticmethod
     def undo(context: ToolContext, run: ActionLog, start: ActionStarted) -> dict[str, str]:
-        return {"commands": "only their files in the workspace can be put back"}
+        return {"commands": "only their files can be put back"}
 
 
 class RunCommand(BaseModel):

@@ -38,6 +38,10 @@ class FileAction(Action):
         return CodeFacts(writes=[self.code])
 
     @property
+    def file_targets(self) -> list[tuple[str, str]]:
+        return [("change", self.code)]
+
+    @property
     def preview(self) -> str:
         return self.pending.diff
 

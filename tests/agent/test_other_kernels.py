@@ -62,11 +62,17 @@ async def test_an_r_kernel_gets_no_python_and_its_limits_are_stated(model, folde
     if not has_r and not os.environ.get("CI"):
         pytest.skip("R's IRkernel is not installed")
     use_kernel(folder, "R", ["R", "--slave", "-e", "IRkernel::main()", "--args", "{connection_file}"])
-    prints = step("sum", "total <- sum(1:4)\nprint(total)", {"kind": "output_matches", "pattern": "10"})
-    model.script(plan(prints, step("more", "more <- total + 1", "more == 11")), done())
+    writes = "cat(more, file = 'total.txt', append = TRUE)"
+    prints = step(
+        "sum",
+        "total <- sum(1:4)\nname <- 'total.txt'\ncat(total, file = name)\nprint(total)",
+        {"kind": "output_matches", "pattern": "10"},
+    )
+    model.script(plan(prints, step("more", f"more <- total + 1\n{writes}", "more == 11")), done())
     finished, undone = await run_and_undo(folder)
 
     assert "explore" not in tool_names(model.requests[0])
+    assert (finished.files_created, (folder / "total.txt").exists()) == (["total.txt"], False)
     assert "Kernel: r" in last_words(model.requests[0])
     assert [each.status for each in finished.steps] == ["verified", "unverified"]
     assert "assert checks cannot run" in finished.entries[0].text

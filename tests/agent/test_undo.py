@@ -2,14 +2,13 @@
 
 import asyncio
 import subprocess
-import threading
 
 import pytest
 
 from hdsp_agent.agent.execution.undo import snapshot_key
-from hdsp_agent.files.history import FileHistory
 from hdsp_agent.kernel.probe_client import ProbeClient
 from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.tools.cells import CellAction
 from tests.support.agent import cell, done, last_words, plan, step, until
 from tests.support.model_server import call
 
@@ -197,7 +196,8 @@ async def test_a_failed_fix_is_repaired_in_the_same_cell(agent, model):
 
 
 async def test_rebuilt_variables_can_be_undone(agent, model):
-    dies_once = "import os\nif not os.path.exists('.died'):\n    os.mkdir('.died')\n    os._exit(1)"
+    # A rollback leaves a cache folder alone.
+    dies_once = "import os\nif not os.path.exists('.cache'):\n    os.mkdir('.cache')\n    os._exit(1)"
     model.script(plan(step("a", "x = 1"), step("b", dies_once)), done())
     await agent.ask(yes=True)
     await agent.choose("rebuild")
@@ -231,23 +231,23 @@ async def test_fixing_a_cell_does_not_send_its_password(agent, model):
 async def test_what_a_widget_changes_while_the_step_is_made_ready_is_the_users(
     agent, model, monkeypatch, then
 ):
-    backing_up, backed_up, begin = threading.Event(), threading.Event(), FileHistory.begin
+    is_ready, may_run, execute = asyncio.Event(), asyncio.Event(), CellAction.execute
 
-    def slow_begin(*arguments):
-        backing_up.set()
-        backed_up.wait(90)
-        return begin(*arguments)
+    async def execute_later(*arguments):
+        is_ready.set()
+        await may_run.wait()
+        await execute(*arguments)
 
-    monkeypatch.setattr(FileHistory, "begin", slow_begin)
+    monkeypatch.setattr(CellAction, "execute", execute_later)
     await agent.user_runs("mine = 1")
     model.script(plan(step("a", "x = 1")), done())
     await agent.begin(yes=True)
-    await until(backing_up.is_set)
+    await until(is_ready.is_set)
     await agent.kernel.evaluate("str(globals().update(mine=2))")  # No cell, as in a widget's callback.
     await asyncio.sleep(0.1)
     if then == "stop":
         await agent.send("stop")
-    backed_up.set()
+    may_run.set()
     await agent.wait_idle()
     if then == "undo":
         await agent.send("undo")

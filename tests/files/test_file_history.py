@@ -47,7 +47,9 @@ def test_a_step_is_undone_from_its_records_and_the_store_alone(root, steps):
     (root / "run.sh").chmod(0o750)
     (root / "empty").mkdir()
     before = contents(root)
-    step = steps.command("rm -r run.sh data; echo new > run.sh; mkdir -p empty/out/deep; echo made > empty/out/c")
+    step = steps.command(
+        "rm -r run.sh data; echo new > run.sh; mkdir -p empty/out/deep; echo made > empty/out/c"
+    )
     assert kinds(step.files) == {
         "run.sh": "modified",
         "data/a.csv": "deleted",
@@ -107,7 +109,9 @@ def test_several_steps_and_a_rolled_back_attempt_are_undone_together(root, steps
     write(root, {"a.txt": "0"})
     before = contents(root)
     steps.undo(failed := steps.command("echo bad > a.txt"))
-    steps.undo(failed, steps.command("echo 1 > a.txt; echo 1 > b.txt"), steps.command("echo 22 | tee a.txt b.txt"))
+    steps.undo(
+        failed, steps.command("echo 1 > a.txt; echo 1 > b.txt"), steps.command("echo 22 | tee a.txt b.txt")
+    )
     assert contents(root) == before
 
 
@@ -126,7 +130,8 @@ def test_what_someone_else_writes_meanwhile_is_reported_and_left(root, steps, co
     [
         "cd data && sed -i s/1/2/ a.csv && cd .. && cp -r data copy",
         'for f in data/*.csv; do mv "$f" "$f.old"; done',
-        "OUT=out; mkdir -p $OUT/{a,b}; cat > ${OUT}/a/x <<END\nrm -r data\nEND\necho 1 2>/dev/null >>data/b.csv",
+        "OUT=out; mkdir -p $OUT/{a,b}; cat > ${OUT}/a/x <<END\nrm -r data\nEND\n"
+        "echo 1 2>/dev/null >>data/b.csv",
         "mkdir into; mv data into; ln -s into/data data",
         "sort -o data/a.csv data/b.csv; chmod -R 700 data; truncate -s 0 data/b.csv",
         "tar cf all.tar data; mkdir out; tar xf all.tar -C out",
@@ -147,7 +152,9 @@ def test_the_paths_of_a_command_are_read_from_it(root, steps, command):
 
 def test_a_file_that_the_step_declares_is_its_own_once_it_starts_a_program(root, steps):
     write(root, {"a.txt": "1"})
-    assert kinds(steps.command("echo a.txt | xargs truncate -s 0", ("declare", "a.txt")).files) == {"a.txt": "modified"}
+    assert kinds(steps.command("echo a.txt | xargs truncate -s 0", ("declare", "a.txt")).files) == {
+        "a.txt": "modified"
+    }
     step = steps.command("cat a.txt", ("declare", "a.txt"), meanwhile=lambda: write(root, {"a.txt": "22"}))
     assert (step.files, kinds(step.untied)) == ([], {"a.txt": "modified"})
 
@@ -197,7 +204,9 @@ def test_a_large_file_is_cloned_where_the_file_system_can(root, steps, monkeypat
 def test_moves_need_no_backup_however_they_follow_each_other(root, steps, small_cap):
     write(root, {"in/.hidden": "h" * 11, "in/large": "x" * 11, "a": "a" * 11, "b": "b" * 12})
     before = contents(root)
-    done = [steps.command(line) for line in ("mv in out", "mv a t; mv b a; mv t b", "mv out/large c; rm -rf t")]
+    done = [
+        steps.command(line) for line in ("mv in out", "mv a t; mv b a; mv t b", "mv out/large c; rm -rf t")
+    ]
     steps.undo(*done)
     assert contents(root) == before
 
@@ -232,7 +241,9 @@ def test_a_restore_that_fails_halfway_can_be_run_again(root, steps, monkeypatch,
     write(root, {"a": "a", "b": "bb", "d/x": "x", "f": "f", "m": "m"})
     (root / "link").symlink_to("a")
     before = contents(root)
-    step = steps.command("mv a t; mv b a; mv t b; mv d e; rm f link; mkdir f; echo 1 | tee f/new m; chmod 600 m")
+    step = steps.command(
+        "mv a t; mv b a; mv t b; mv d e; rm f link; mkdir f; echo 1 | tee f/new m; chmod 600 m"
+    )
     real, calls = getattr(os, function), iter(range(100))
 
     def failing(*arguments, **options):
@@ -251,7 +262,7 @@ def test_a_restore_that_fails_halfway_can_be_run_again(root, steps, monkeypatch,
 
 def test_globs_that_a_step_declares_back_up_what_they_match(root, steps):
     write(root, dict.fromkeys(["a.csv", "a.txt", "x/b.csv", "y/z/c.tsv", "y/d.tsv", "[1].md"], "1"))
-    declared = [("change", text) for text in ("*.csv", "y/**/*.tsv", "[1].md")]
+    declared = [("declare", text) for text in ("*.csv", "y/**/*.tsv", "[1].md")]
     step = steps.command("ls | xargs rm -r", *declared)
     assert {change.path for change in step.files if change.restorable} == {
         *("a.csv", "y/z/c.tsv", "y/d.tsv", "[1].md")

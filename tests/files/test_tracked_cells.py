@@ -37,7 +37,8 @@ DESTRUCTIVE = [
     "open(hidden(), 'w').write('x')",
     "with open(hidden(), 'r+') as file:\n    file.write('x')",
     "os.close(os.open(hidden(), os.O_WRONLY | os.O_TRUNC))",
-    "at = os.open('data', os.O_RDONLY)\nos.close(os.open('raw.csv', os.O_RDWR | os.O_TRUNC, dir_fd=at))\nos.close(at)",
+    "at = os.open('data', os.O_RDONLY)\nos.close(os.open('raw.csv', os.O_RDWR | os.O_TRUNC, dir_fd=at))\n"
+    "os.close(at)",
     "at = os.open('data', os.O_RDONLY)\nos.unlink('raw.csv', dir_fd=at)\nos.close(at)",
     "os.truncate(hidden(), 1)",
     "Path('data/link').write_text('through the link')",
@@ -47,15 +48,18 @@ DESTRUCTIVE = [
     "shutil.move('data', tempfile.mkdtemp(dir='..'))",
     "RAW.unlink()\nRAW.mkdir()\n(RAW / 'part').write_text('x')",
     "shutil.rmtree('data')\nPath('data').write_text('now a file')",
-    "with tempfile.NamedTemporaryFile('w', dir='.', delete=False) as file:\n    pass\nos.replace(file.name, RAW)",
+    "with tempfile.NamedTemporaryFile('w', dir='.', delete=False) as file:\n    pass\n"
+    "os.replace(file.name, RAW)",
     "os.chdir('data')\nopen('raw.csv', 'w').close()",
     "name = hidden()\n!echo 1 > {name}",
     "%%bash\nrm -r data",
     "subprocess.run(['mv', hidden(), 'moved.csv'])",
     "os.system(f'cp notes.txt {hidden()}')",
     "%%writefile data/raw.csv\nx",
-    "from concurrent.futures import ThreadPoolExecutor as Pool\nwith Pool() as pool:\n    pool.submit(RAW.unlink).result()",
-    "import multiprocessing as mp\nwith mp.get_context('fork').Pool(1) as pool:\n    pool.apply(os.remove, [hidden()])",
+    "from concurrent.futures import ThreadPoolExecutor as Pool\nwith Pool() as pool:\n"
+    "    pool.submit(RAW.unlink).result()",
+    "import multiprocessing as mp\nwith mp.get_context('fork').Pool(1) as pool:\n"
+    "    pool.apply(os.remove, [hidden()])",
 ]
 
 
@@ -87,13 +91,18 @@ async def test_native_writers_are_asked_about_and_undone(steps, folder):
         "duckdb.sql('SELECT 1').to_csv(str(RAW))",
     ]:
         refused = await steps.cell(code, may=NOTHING, status="error")
-        assert ([each.target for each in refused.refused], contents(folder)) == (["data/raw.csv"], before), code
+        assert ([each.target for each in refused.refused], contents(folder)) == (["data/raw.csv"], before), (
+            code
+        )
         step = await steps.cell(code)
         assert (kinds(step.files)["data/raw.csv"], step.untied) == ("modified", []), code
         steps.undo(step)
         assert contents(folder) == before, code
 
-    code = "for n in map(str, range(2)):\n    df.write_csv(f'part_{n}.csv')\npq.write_to_dataset(df.to_arrow(), 'set/a')"
+    code = (
+        "for n in map(str, range(2)):\n    df.write_csv(f'part_{n}.csv')\n"
+        "pq.write_to_dataset(df.to_arrow(), 'set/a')"
+    )
     step = await steps.cell(code, may=NOTHING)
     assert (len(step.files), step.untied) == (3, [])
     steps.undo(step)
@@ -106,9 +115,11 @@ async def test_native_writers_are_asked_about_and_undone(steps, folder):
         "open(RAW, 'a').write('x')",
         "RAW.touch()",
         "os.chmod(RAW, 0o600)\nos.chmod('data/empty', 0o500)",
-        "os.makedirs('a/b/c')\nos.link(RAW, 'a/hard')\nos.symlink('nowhere', 'a/soft')\nos.rmdir('data/empty')",
+        "os.makedirs('a/b/c')\nos.link(RAW, 'a/hard')\nos.symlink('nowhere', 'a/soft')\n"
+        "os.rmdir('data/empty')",
         r"open(b'caf\xe9.txt', 'w').write('x')",
-        "shutil.copytree('data', 'copy', symlinks=True)\nshutil.rmtree('copy/empty')\nopen('copy/raw.csv', 'w').close()",
+        "shutil.copytree('data', 'copy', symlinks=True)\nshutil.rmtree('copy/empty')\n"
+        "open('copy/raw.csv', 'w').close()",
         "if not RAW.exists():\n    df.write_csv(RAW)\nPath('a').write_text('data/raw.csv')",
     ],
 )
@@ -130,15 +141,23 @@ async def test_a_cell_cannot_catch_its_way_past_a_refusal(steps, folder, handler
 
 
 async def test_a_certain_overwrite_is_asked_about_before_any_of_the_cell_runs(steps):
-    await steps.cell("print('slow work')\nname = 'raw'\nRAW.with_stem(name).write_text('x')", may=NOTHING, status="error")
+    await steps.cell(
+        "print('slow work')\nname = 'raw'\nRAW.with_stem(name).write_text('x')", may=NOTHING, status="error"
+    )
     assert [output["output_type"] for output in steps.execution.outputs] == ["error"]
 
 
 async def test_reading_a_path_expression_runs_none_of_the_users_code(steps):
     lines = "calls = []", "class Loud:", "    path = property(lambda _: calls.append(1) or 'a.csv')"
-    methods = "    def __fspath__(self): calls.append(2)", "    def write_csv(self, *_): pass", "loud = Loud()"
+    methods = (
+        "    def __fspath__(self): calls.append(2)",
+        "    def write_csv(self, *_): pass",
+        "loud = Loud()",
+    )
     await steps.user_runs("\n".join([*lines, *methods]))
-    await steps.cell("loud.write_csv(loud.path, loud)\nif not calls:\n    loud.write_csv(Path(loud), RAW.replace('b'))")
+    await steps.cell(
+        "loud.write_csv(loud.path, loud)\nif not calls:\n    loud.write_csv(Path(loud), RAW.replace('b'))"
+    )
     await steps.user_runs("assert calls == [1] and RAW.exists()")
 
 
@@ -146,7 +165,8 @@ async def test_caches_temporary_files_and_an_older_threads_files_are_not_the_ste
     write(folder, {"helper.py": "x = 1"})
     await steps.user_runs(
         "go = threading.Event()\n"
-        "mine = threading.Thread(target=lambda: go.wait() and Path('notes.txt').write_text('mine'))\nmine.start()"
+        "mine = threading.Thread(target=lambda: go.wait() and Path('notes.txt').write_text('mine'))\n"
+        "mine.start()"
     )
     code = (
         "import helper\nwith tempfile.TemporaryDirectory() as place:\n    Path(place, 'a').write_text('1')\n"
@@ -168,7 +188,9 @@ async def test_sqlite_is_restored_under_an_open_connection(steps, folder):
     with sqlite3.connect(folder / "a.db") as connection:
         connection.execute("CREATE TABLE t AS SELECT 1 AS x")
     connection.close()
-    first = await steps.cell("import sqlite3\ncon = sqlite3.connect('a.db')\ncon.execute('SELECT * FROM t').fetchall()")
+    first = await steps.cell(
+        "import sqlite3\ncon = sqlite3.connect('a.db')\ncon.execute('SELECT * FROM t').fetchall()"
+    )
     second = await steps.cell("con.execute('INSERT INTO t VALUES (2)')\ncon.commit()")
     assert (first.files, kinds(second.files)) == ([], {"a.db": "modified"})
     steps.undo(second)
@@ -197,7 +219,9 @@ async def test_the_journal_is_enough_once_the_kernel_is_killed(steps, folder):
 
 
 async def test_the_working_directory_and_random_seeds_are_restored(steps, folder):
-    await steps.user_runs("import random, numpy as np\nseeds = lambda: (random.getstate(), np.random.get_state()[1:3])")
+    await steps.user_runs(
+        "import random, numpy as np\nseeds = lambda: (random.getstate(), np.random.get_state()[1:3])"
+    )
     await steps.user_runs("random.seed(1)\nnp.random.seed(1)\nold = repr(seeds())")
     await steps.cell("%cd data\nrandom.seed(2)\nnp.random.rand()")
     outcome = await ProbeClient(steps.kernel).restore(["1"])

@@ -109,13 +109,20 @@ async def test_undo_restores_the_steps_changes_and_leaves_anothers(folder, wiped
         if is_command:
             step = steps.command("\n".join(["cat read.csv", *lines]), meanwhile=second_writer)
         else:
-            wait = f"print(open('read.csv').read(), flush=True)\nwhile not os.path.exists({str(go)!r}):\n    time.sleep(0.01)"
+            wait = (
+                f"print(open('read.csv').read(), flush=True)\nwhile not os.path.exists({str(go)!r}):\n"
+                f"    time.sleep(0.01)"
+            )
             lines.insert(chance.randint(0, len(lines)), wait)
             step = await steps.cell("\n".join(lines), on_outputs=second_writer)
-        assert {change.path for change in step.untied} == {*theirs, *["unforeseen.txt"] * is_unforeseen}, lines
+        assert {change.path for change in step.untied} == {*theirs, *["unforeseen.txt"] * is_unforeseen}, (
+            lines
+        )
         done.append(step)
 
-    others = {name: found for name, found in contents(folder).items() if name.startswith(("read", "other", "unf"))}
+    others = {
+        name: found for name, found in contents(folder).items() if name.startswith(("read", "other", "unf"))
+    }
     while done:
         first = chance.randrange(len(done))
         steps.undo(*done[first:])

@@ -40,7 +40,7 @@ def kinds(changes):
 class Steps:
     def __init__(self, root, store, kernel=None):
         self.root, self.store, self.kernel = root, store, kernel
-        self.history = FileHistory(call_here, root=str(root), cwd=str(root), store=str(store))
+        self.history = FileHistory(call_here, store, root=root, cwd=root)
         self.execution = None
         self._numbers = itertools.count(1)
 

@@ -1,66 +1,83 @@
 """The one path that every action takes: authorize, snapshot, log, execute, check, and roll back a failure."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Callable
+from typing import Any
 
 from hdsp_agent.agent.execution import checks, prechecks
 from hdsp_agent.agent.execution.permissions import authorize
 from hdsp_agent.agent.execution.reports import action_finished
-from hdsp_agent.agent.execution.undo import roll_back, snapshot_key
+from hdsp_agent.agent.execution.tracking import begin_on_host, tracking_request
+from hdsp_agent.agent.execution.undo import roll_back, roll_back_pending, snapshot_key
 from hdsp_agent.agent.run import Run
+from hdsp_agent.analysis.hazards import MAX_CODE_SHOWN
+from hdsp_agent.files.history import TrackedChanges
 from hdsp_agent.files.validate import validate_files
 from hdsp_agent.kernel.executors.base import KernelLost
+from hdsp_agent.kernel.probe_client import Readiness
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import ActionStarted
-from hdsp_agent.protocol.evidence import FileChange
 from hdsp_agent.protocol.plan import Step
+from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.state.progress import ActionRecord
 from hdsp_agent.tools.action import Action, ActionResult
 
 MAX_FILE_DIFFS = 5
 
-Claim = Callable[[list[FileChange], bool], list[FileChange]]
-"""Picks an action's own changes, given whether it succeeded, when several commands run at once."""
-
 
 async def perform(
-    run: Run,
-    step: Step,
-    action: Action,
-    *,
-    call_id: str | None = None,
-    is_attempt: bool = True,
-    claim: Claim | None = None,
+    run: Run, step: Step, action: Action, *, call_id: str | None = None, is_attempt: bool = True
 ) -> ActionRecord:
     """`call_id` names the model's call, and is None for the plan's own code.
 
-    An attempt is meant to complete the step, so it is held to the step's checks.
+    An attempt is meant to complete the step, so it is held to the step's checks. An action that is stopped
+    before it destroys a file is authorized again, with that hazard, and then runs from its start.
     """
-    state, context, result = run.state, run.context, ActionResult()
-    await authorize(run, action, step, call_id)
-    kernel = ""
-    if action.kind == "cell":  # Only commands run at once, so no other action can take the next number.
-        key = snapshot_key(run, len(state.actions) + 1)
-        kernel = await prechecks.snapshot_same_kernel(run, step, key, action.code, is_planned=not call_id)
-    named = [
-        *(step.named_files if action.kind != "file" else []),
-        *action.facts.writes,
-        *action.facts.strings,
-    ]
-    checkpoint = await asyncio.to_thread(context.history.begin, named)
-    start, started = _log_start(run, step, action, call_id, kernel), time.monotonic()
+    record = None
+    while record is None or record.stopped_before:
+        allowed = await authorize(run, action, step, call_id)
+        if record and not record.undone:
+            await roll_back_pending(run)
+        request, kernel = tracking_request(run, step, action, allowed), Readiness()
+        if action.kind == "cell":  # Only commands run at once, so no other action can take the next number.
+            key = snapshot_key(run, request["action"])
+            kernel = await prechecks.snapshot_same_kernel(
+                run, step, key, action.code, request, is_planned=not call_id
+            )
+        start, result = _log_start(run, step, action, call_id, kernel.kernel), ActionResult()
+        on_host = None if kernel.tracks_files else request
+        await _execute(run, step, action, start, result, on_host, allowed, is_attempt=is_attempt)
+        record = run.state.actions[start.action]
+        if result.status == "failed" and not record.took_long:
+            with contextlib.suppress(AgentError):  # `roll_back_pending` tries again, and then pauses the run.
+                await roll_back(run, [record])
+    if record.succeeded and call_id and run.state.plan is None:
+        run.plots[record.id] = await run.context.redactor.images(result.outputs)
+    return record
 
-    async def find_file_changes() -> None:
-        changes = await asyncio.to_thread(context.history.changes, checkpoint)
-        result.files = claim(changes, result.status == "ok") if claim else changes
 
+async def _execute(
+    run: Run,
+    step: Step,
+    action: Action,
+    start: ActionStarted,
+    result: ActionResult,
+    track_on_host: dict[str, Any] | None,
+    allowed: list[Hazard],
+    *,
+    is_attempt: bool,
+) -> None:
+    context, started = run.context, time.monotonic()
     try:
         await run.log.flush()
-        await action.execute(context, run, start, result)
-        await find_file_changes()
-        if result.status == "ok":
-            await _verify(run, step, start, result, is_attempt=is_attempt)
+        if track_on_host is None or await begin_on_host(run, action, track_on_host):
+            await action.execute(context, run, start, result)
+        result.tracked = await asyncio.to_thread(context.history.changes, start.action)
+        if result.tracked.refused and result.status != "interrupted":
+            _fail_as_stopped(action, result, result.tracked, allowed)
+        elif result.status == "ok":
+            await _verify(run, step, start, result, result.tracked, is_attempt=is_attempt)
     except KernelLost as lost:
         result.fail("kernel_lost", "KernelLost", lost.message)
     except AgentError as error:
@@ -75,17 +92,24 @@ async def perform(
         )
         raise
     finally:  # Even after Stop, the log gets the action's end and the files that it changed.
-        if result.files is None:
-            await find_file_changes()
+        if result.tracked is None:
+            with contextlib.suppress(AgentError):  # `record_late_changes` looks again.
+                result.tracked = await asyncio.to_thread(context.history.changes, start.action)
         run.show_status("")
         run.emit(action_finished(run, start, result, time.monotonic() - started))
 
-    record = state.actions[start.action]
-    if result.status == "failed" and not record.took_long:
-        await roll_back(run, [record])
-    elif record.succeeded and call_id and state.plan is None:
-        run.plots[record.id] = await context.redactor.images(result.outputs)
-    return record
+
+def _fail_as_stopped(
+    action: Action, result: ActionResult, tracked: TrackedChanges, allowed: list[Hazard]
+) -> None:
+    again = ". The cell was stopped before that, and will run again from its start" * (action.kind == "cell")
+    hazards = [
+        hazard.model_copy(update={"code": action.code[:MAX_CODE_SHOWN], "detail": hazard.detail + again})
+        for hazard in tracked.refused
+    ]
+    result.fail("failed", "WriteRefused", f"{tracked.refused[0].detail}. It was stopped before that.")
+    # If allowing it has not helped, it is an ordinary failure, and not a question to ask for ever.
+    result.stopped_before = [hazard for hazard in hazards if hazard not in allowed]
 
 
 def _log_start(run: Run, step: Step, action: Action, call_id: str | None, kernel: str) -> ActionStarted:
@@ -105,16 +129,22 @@ def _log_start(run: Run, step: Step, action: Action, call_id: str | None, kernel
 
 
 async def _verify(
-    run: Run, step: Step, start: ActionStarted, result: ActionResult, *, is_attempt: bool
+    run: Run,
+    step: Step,
+    start: ActionStarted,
+    result: ActionResult,
+    tracked: TrackedChanges,
+    *,
+    is_attempt: bool,
 ) -> None:
-    context, changed = run.context, result.files or []
+    context, changed = run.context, tracked.files
     wanted = checks.runnable(context, step) if is_attempt else []
-    files = run.state.steps[step.id].file_changes + changed
+    files = run.state.steps[step.id].seen_changes + changed + tracked.untied
     snapshot = snapshot_key(run, start.action) if start.kind == "cell" else ""
     evidence = await checks.evaluate(context, wanted, files, result.output, result.outputs, snapshot)
     result.checks, result.data_changes = evidence.checks, evidence.data_changes
     if is_attempt and start.call_id:
-        result.checks += checks.repair_does_the_work(step, start.code, changed)
+        result.checks += checks.repair_does_the_work(step, start.code, changed + tracked.untied)
     for change in [c for c in changed if c.kind == "modified" and start.kind != "file"][:MAX_FILE_DIFFS]:
         if diff := await asyncio.to_thread(context.history.diff, change):
             result.file_diffs[change.path] = diff

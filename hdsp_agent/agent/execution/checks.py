@@ -53,9 +53,9 @@ async def evaluate_now(run: Run, step: Step) -> list[CheckResult]:
             o for cell in await context.notebook.cells(cell_id) if cell.id == cell_id for o in cell.outputs
         ]
     output = final.end.output if final and final.end else ""
-    results = (await evaluate(context, checks, progress.file_changes, output, outputs)).checks
+    results = (await evaluate(context, checks, progress.seen_changes, output, outputs)).checks
     if cells := progress.own_cells(step):
-        results += repair_does_the_work(step, "\n".join(a.start.code for a in cells), progress.file_changes)
+        results += repair_does_the_work(step, "\n".join(a.start.code for a in cells), progress.seen_changes)
     return results
 
 
@@ -82,7 +82,7 @@ def unwritten_files(history: FileHistory, step: Step, progress: StepProgress) ->
     """Blocks."""
     kind = "file_deleted" if step.type == "deletion" else "file_created"
     wanted = [Check.model_validate({"kind": kind, "path": path}) for path in step.files if path.strip()]
-    results = (history.check_file(check, progress.file_changes) for check in wanted)
+    results = (history.check_file(check, progress.seen_changes) for check in wanted)
     return [result for result in results if not result.passed]
 
 

@@ -31,8 +31,7 @@ def _scripts(code: str) -> list[str]:
 def user_files(state: RunState, context: ToolContext) -> Callable[[str], bool]:
     """Makes a blocking test: does a path, folder or glob cover something that the run did not make?"""
     cwd = context.workspace.cwd
-    made = [path for path, kind in state.net_file_changes().items() if kind == "created"]
-    ours = {os.path.normpath(cwd / path) for path in [*made, *state.start.may_overwrite]}
+    ours = {os.path.normpath(cwd / path) for path in state.own_files()}
 
     def is_theirs(path: str) -> bool:
         if os.path.isdir(path) and any(file.startswith(path + os.sep) for file in ours):
@@ -81,4 +80,6 @@ async def hazards_of(run: Run, action: Action) -> list[Hazard]:
                     found += code_hazards(text, is_user_file=is_user_file, language=language)
         return found
 
-    return await asyncio.to_thread(find)
+    # What only running the same code has shown.
+    seen = [h for a in state.actions.values() if a.start.code == action.code for h in a.stopped_before]
+    return await asyncio.to_thread(find) + seen

@@ -32,8 +32,8 @@ class DestructiveRetryLimit(Exception):
 
 async def authorize(
     run: Run, action: Action | Hazard, step: Step | None = None, call_id: str | None = None
-) -> None:
-    """Returns only if the action may go ahead. A bare hazard stands for a read or an install.
+) -> list[Hazard]:
+    """Returns the action's hazards, if it may go ahead. A bare hazard stands for a read or an install.
 
     Raises `PauseRequired` to ask the user. A refusal is an `AgentError`, except for a plan's own code (a
     `step` and no `call_id`), where the user is offered to skip the step.
@@ -57,10 +57,11 @@ async def authorize(
         )
     if isinstance(action, CommandAction) and action.seconds > UNASKED_SECONDS:
         reasons.append(f"The command may run for {action.seconds:g} s.")
-    return _require_granted(run.state, reasons, action.preview)
+    _require_granted(run.state, reasons, action.preview)
+    return hazards
 
 
-async def _authorize_look(run: Run, look: Hazard) -> None:
+async def _authorize_look(run: Run, look: Hazard) -> list[Hazard]:
     """A look that nothing confines. The user is asked once a run, and again for whatever is risky in it."""
     state, settings = run.state, run.context.settings
     hint = "Do without explore, or put the code in a plan."
@@ -83,7 +84,7 @@ async def _authorize_look(run: Run, look: Hazard) -> None:
                     permit=look.kind,
                 )
             )
-        _require_allowed(run, await hazards_of(run, CellAction(look.code)), look.code, None)
+        return _require_allowed(run, await hazards_of(run, CellAction(look.code)), look.code, None)
     except PauseRequired:
         if state.gate_question:  # The user is waiting at the gate, and cannot be asked a second thing.
             raise AgentError(
@@ -92,7 +93,7 @@ async def _authorize_look(run: Run, look: Hazard) -> None:
         raise
 
 
-def _require_allowed(run: Run, hazards: list[Hazard], code: str, planned: Step | None) -> None:
+def _require_allowed(run: Run, hazards: list[Hazard], code: str, planned: Step | None) -> list[Hazard]:
     permits, settings = run.state.permits, run.context.settings
     if denied := [hazard for hazard in hazards if hazard.kind in settings.deny_actions]:
         message = f"{denied[0].detail}: the settings forbid this kind of action ({denied[0].kind})."
@@ -100,10 +101,14 @@ def _require_allowed(run: Run, hazards: list[Hazard], code: str, planned: Step |
             raise AgentError("denied", message, "Find another way, or say that it cannot be done.")
         ways: list[Choice] = ["skip", "replan", "abort"]
         raise PauseRequired(Pause(reason="risky", title=message, code=code, choices=ways, step_id=planned.id))
-    allowed = {*settings.allow_actions, *permits.kinds}
-    unasked = [h for h in hazards if h.kind not in allowed and h.permit not in permits.granted]
+    unasked = [
+        hazard
+        for hazard in hazards
+        if hazard.kind not in settings.allow_actions and hazard.permit not in permits.granted
+        if not permits.covers(hazard.kind, no_backup=hazard.no_backup)
+    ]
     if not unasked:
-        return
+        return hazards
     if planned is None and any(hazard.permit in permits.declined for hazard in unasked):
         raise _declined()
     pause = Pause(

@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 from collections.abc import Iterable
+from typing import Any
 
 from hdsp_agent.agent.run import PauseRequired, Run
 from hdsp_agent.analysis import CodeFacts, read_code, read_command
 from hdsp_agent.files.remote_workspace import RemoteWorkspace
 from hdsp_agent.files.workspace import Workspace
 from hdsp_agent.kernel.executors.base import KernelLost
+from hdsp_agent.kernel.probe_client import Readiness
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.protocol.commands import Choice
@@ -43,7 +45,7 @@ async def lost_variables(run: Run) -> set[str]:
 
 def kernel_lost(run: Run, step_id: str | None) -> Pause:
     earlier = [a for a in run.state.applied_actions() if a.succeeded and a.start.kind == "cell"]
-    effects = sorted({change.path for action in earlier for change in action.file_changes})
+    effects = sorted({change.path for action in earlier for change in action.seen_changes})
     choices: list[Choice] = ["rebuild", "retry", "abort"] if earlier else ["retry", "abort"]
     detail = "Rebuilding runs the earlier steps again." if earlier else ""
     return Pause(
@@ -63,7 +65,7 @@ def _changed_files(run: Run, step: Step) -> list[str]:
     for path in facts_of(step).strings:
         with contextlib.suppress(AgentError, OSError, ValueError):
             named.add(workspace.relative(workspace.resolve(path)))
-    ours = {change.path for action in state.actions.values() for change in action.file_changes}
+    ours = {change.path for action in state.actions.values() for change in action.seen_changes}
     relied = (named & state.proposal.files.keys()) - ours
     now = stamp_files(workspace, relied)
     return sorted(path for path in relied if now.get(path) != state.proposal.files[path])
@@ -116,16 +118,18 @@ async def same_files_and_cells(run: Run, step: Step) -> None:
         raise PauseRequired(_changed(run, step, drifted, changed))
 
 
-async def snapshot_same_kernel(run: Run, step: Step, key: str, code: str, *, is_planned: bool) -> str:
+async def snapshot_same_kernel(
+    run: Run, step: Step, key: str, code: str, files: dict[str, Any], *, is_planned: bool
+) -> Readiness:
     """Snapshot for a cell, in the one request that looks for a restart and for changed variables.
 
-    Returns the kernel's token. Only the plan's own code relies on the variables as they were.
+    `files` is the request to track them. Only the plan's own code relies on the variables as they were.
     """
     state, probe = run.state, run.context.probe
     is_watched = is_planned and probe.available and _change_permit(run, step) not in state.permits.granted
     relies_on = sorted(facts_of(step).uses) if is_watched else []
     try:
-        found = await probe.before_step(key, code, kernel=state.kernel, relies_on=relies_on)
+        found = await probe.before_step(key, code, kernel=state.kernel, relies_on=relies_on, files=files)
     except KernelLost:
         raise
     except AgentError as error:  # An interrupt, say. Nothing has run, so there is nothing to repair.
@@ -135,7 +139,7 @@ async def snapshot_same_kernel(run: Run, step: Step, key: str, code: str, *, is_
         raise PauseRequired(kernel_lost(run, step.id))
     if found.drifted:
         raise PauseRequired(_changed(run, step, found.drifted))
-    return found.kernel
+    return found
 
 
 async def cell_to_replace(run: Run, step: Step) -> Cell | None:

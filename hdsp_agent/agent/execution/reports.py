@@ -1,6 +1,8 @@
 """Describes what an action did, for the log and for a model."""
 
+from hdsp_agent.agent.execution.tracking import warn_of_limits
 from hdsp_agent.agent.run import Run
+from hdsp_agent.files.history import TrackedChanges
 from hdsp_agent.files.validate import describe_warning
 from hdsp_agent.protocol.events import ActionFinished, ActionStarted
 from hdsp_agent.protocol.text import clip, one_line
@@ -16,8 +18,10 @@ def _report(start: ActionStarted, result: ActionResult, redactor: Redactor) -> s
     lines = [result.for_model.rstrip() or ("Edited." if start.kind == "cell_edit" else "(no output)")]
     for change in result.data_changes[:MAX_LISTED]:
         lines += [change.summary, *(f"Warning: {text}" for text in change.warnings)]
-    if result.files and start.kind != "file":
-        lines.append("Files: " + ", ".join(f"{c.path} {c.kind}" for c in result.files[:MAX_LISTED]))
+    tracked = result.tracked or TrackedChanges()
+    for title, changes in (("Files", tracked.files), ("Changed meanwhile, and not undone", tracked.untied)):
+        if changes and start.kind != "file":
+            lines.append(f"{title}: " + ", ".join(f"{c.path} {c.kind}" for c in changes[:MAX_LISTED]))
     for check in result.checks:
         if not check.passed:
             # A parser's message quotes the file.
@@ -32,6 +36,8 @@ def _report(start: ActionStarted, result: ActionResult, redactor: Redactor) -> s
 def action_finished(run: Run, start: ActionStarted, result: ActionResult, seconds: float) -> ActionFinished:
     for lint in result.lint:
         run.note("warning", one_line(describe_warning(lint, share_values=True), 350))
+    tracked = result.tracked or TrackedChanges()
+    warn_of_limits(run, start.step_id, tracked)
     return ActionFinished(
         action=start.action,
         status=result.status,
@@ -43,6 +49,9 @@ def action_finished(run: Run, start: ActionStarted, result: ActionResult, second
         file_diffs=result.file_diffs,
         checks=result.checks,
         data_changes=result.data_changes,
-        file_changes=result.files or [],
+        file_changes=tracked.files,
+        folder_changes=tracked.folders,
+        untied_changes=tracked.untied,
+        stopped_before=result.stopped_before,
         seconds=seconds,
     )

@@ -1,16 +1,15 @@
 """Undoes actions: their variables, their files and their cells."""
 
 import asyncio
-from fnmatch import fnmatch
-from pathlib import PurePath
 
+from hdsp_agent.agent.execution.tracking import describe_untied, record_late_changes
 from hdsp_agent.agent.run import Run
-from hdsp_agent.analysis import read_code, read_command
+from hdsp_agent.files.history import FileRestoration
 from hdsp_agent.kernel.executors.base import KernelLost
 from hdsp_agent.protocol.base import AgentError
 from hdsp_agent.protocol.events import ActionsUndone, Told
-from hdsp_agent.protocol.evidence import FileChange, Restoration
-from hdsp_agent.protocol.text import clip, count
+from hdsp_agent.protocol.evidence import Restoration
+from hdsp_agent.protocol.text import clip, count, listed
 from hdsp_agent.state.progress import ActionRecord
 from hdsp_agent.state.run_state import RunState
 from hdsp_agent.tools.registry import ACTIONS
@@ -42,34 +41,39 @@ async def _live_keys(run: Run, actions: list[ActionRecord]) -> list[str]:
     return [snapshot_key(run, action.id) for action in cells if action.kernel == token]
 
 
-async def _restore(
-    run: Run, actions: list[ActionRecord], keys: list[str], changes: list[FileChange], *, by_person: bool
-) -> Restoration:
-    variables = await run.context.probe.restore(keys) if keys else Restoration()
-    files = await asyncio.to_thread(run.context.history.restore, changes) if changes else Restoration()
-    for path in files.restored:
+async def _restore_files(run: Run, actions: list[ActionRecord]) -> FileRestoration:
+    """Raises if another try may do better. The actions then stand, so that they can be undone again."""
+    changes = [action.undoable_changes for action in actions]
+    if not any(changes):
+        return FileRestoration()
+    files = await asyncio.to_thread(run.context.history.restore, changes)
+    for path in files.restored + files.removed:
         run.context.files_read.pop(path, None)
-    left = variables.not_restored | files.not_restored
-    for action in reversed(actions):
-        stays = ACTIONS[action.start.kind].undo(run.context, run, action.start)
-        left |= stays if by_person else {}
-    run.emit(ActionsUndone(actions=[action.id for action in actions], by_person=by_person))
-    return Restoration(restored=variables.restored + files.restored, not_restored=left)
+    if files.failed:
+        raise AgentError(
+            "undo_failed",
+            f"Could not undo the changes to {_reasons(files.failed)}. {_report(files, [])}".strip(),
+            "Mend that, and try again.",
+        )
+    return files
 
 
-def _shortfall(outcome: Restoration) -> str:
-    return clip(
-        "; ".join(f"{name} ({reason.rstrip('.')})" for name, reason in outcome.not_restored.items()), 1500
-    )
+def _reasons(by_name: dict[str, str]) -> str:
+    return clip("; ".join(f"{name} ({reason.rstrip('.')})" for name, reason in by_name.items()), 1500)
 
 
-def _is_its_own(state: RunState, action: ActionRecord, path: str) -> bool:
-    """A file that the attempt does not name may be one that the user saved while it ran."""
-    code = action.start.code
-    facts = read_command(code) if action.start.kind == "command" else read_code(code)
-    declared = [name for step in state.order if step.id == action.start.step_id for name in step.named_files]
-    patterns = [PurePath(name).as_posix() for name in [*declared, *facts.writes] if name != "*"]
-    return PurePath(path).name in code or any(fnmatch(path, p) or path.startswith(f"{p}/") for p in patterns)
+def _report(files: FileRestoration, others: list[str]) -> str:
+    put_back = ", ".join(filter(None, [listed(others), listed(files.restored)]))
+    sentences = [
+        put_back and f"Put back: {put_back}.",
+        files.removed and f"Took away what was created: {listed(files.removed)}.",
+        files.kept_in and f"The files that this replaced or took away are kept in {files.kept_in}.",
+    ]
+    return " ".join(str(sentence) for sentence in sentences if sentence)
+
+
+def _steps(actions: list[ActionRecord]) -> str:
+    return listed(action.start.step_id for action in actions)
 
 
 async def roll_back(run: Run, actions: list[ActionRecord], *, after_a_wait: bool = False) -> None:
@@ -77,17 +81,15 @@ async def roll_back(run: Run, actions: list[ActionRecord], *, after_a_wait: bool
     keys, left = await _live_keys(run, actions), {}
     if after_a_wait and keys and (changed := await run.context.probe.conflicts(keys)):
         keys, left = [], {"its variables": f"you have changed {', '.join(changed)} since"}
-    changes = []
-    for action in actions:
-        for change in action.file_changes:
-            if _is_its_own(run.state, action, change.path):
-                changes.append(change)
-            else:
-                left[change.path] = f"it was {change.kind} meanwhile, but the attempt does not name it"
-    outcome = await _restore(run, actions, keys, changes, by_person=False)
-    outcome.not_restored |= left
-    if outcome.not_restored:
-        text = f"Not rolled back after the failed attempt: {_shortfall(outcome)}."
+    files = await _restore_files(run, actions)
+    variables = await run.context.probe.restore(keys) if keys else Restoration()
+    for action in reversed(actions):
+        ACTIONS[action.start.kind].undo(run.context, run, action.start)
+    run.emit(ActionsUndone(actions=[action.id for action in actions], by_person=False))
+    if report := _report(files, variables.restored):
+        run.note("notice", f"Rolled back an attempt at step {_steps(actions)}. {report}")
+    if left := left | variables.not_restored | files.not_restored:
+        text = f"Not rolled back after the failed attempt: {_reasons(left)}."
         run.note("warning", text)
         run.emit(Told(text=run.context.redactor.mask(text)))
 
@@ -95,22 +97,30 @@ async def roll_back(run: Run, actions: list[ActionRecord], *, after_a_wait: bool
 async def roll_back_pending(run: Run) -> None:
     """An attempt that was cut off, or took long, stays until the user has chosen how to go on."""
     if left := [a for a in run.state.applied_actions() if a.failed and a.start.kind != "install"]:
+        await record_late_changes(run)
         await roll_back(run, left, after_a_wait=True)
 
 
 async def _conflicts(run: Run, actions: list[ActionRecord], keys: list[str]) -> list[str]:
-    left = {action.start.cell_id: action.start.code for action in actions if action.start.cell_id}
+    left = {action.start.cell_id: {action.start.code} for action in actions if action.start.cell_id}
+    # An earlier try at this undo may have put a cell back already.
+    for old in {a.start.cell_id: a.start.previous for a in reversed(actions) if a.start.previous}.values():
+        left[old.id].add(old.source)
     cells = await run.context.notebook.cells() if left else []
-    changes = [change for action in actions for change in action.file_changes]
+    changes = [action.undoable_changes for action in actions]
+    files = await asyncio.to_thread(run.context.history.conflicts, changes) if any(changes) else []
+    # One of these actions may have made such a change. The file is left, and the rest is undone.
+    untied = {change.path for action in actions for change in action.untied_changes}
     return [
-        *(f"the cell {cell.id}" for cell in cells if left.get(cell.id, cell.source) != cell.source),
-        *(f"the file {path}" for path in await asyncio.to_thread(run.context.history.conflicts, changes)),
+        *(f"the cell {cell.id}" for cell in cells if cell.id in left and cell.source not in left[cell.id]),
+        *(f"the file {path}" for path in files if path not in untied),
         *(f"the variable {name}" for name in (await run.context.probe.conflicts(keys) if keys else [])),
     ]
 
 
 async def undo(run: Run, actions: list[ActionRecord]) -> None:
-    """All or nothing: if the user has since changed anything that it would overwrite, nothing is touched."""
+    """If the user has since changed anything that it would overwrite, nothing is touched."""
+    await record_late_changes(run)
     keys = await _live_keys(run, actions)
     if conflicts := await _conflicts(run, actions, keys):
         raise AgentError(
@@ -118,18 +128,20 @@ async def undo(run: Run, actions: list[ActionRecord]) -> None:
             f"Nothing was undone, because this has changed since: {', '.join(conflicts[:10])}.",
             "Undo later steps and runs first, or undo a step that does not touch it.",
         )
-    changes = [change for action in actions for change in action.file_changes]
-    outcome = await _restore(run, actions, keys, changes, by_person=True)
-    removed = [c.path for c in changes if c.kind == "created" and c.path in outcome.restored]
-    outcome.restored = [name for name in outcome.restored if name not in removed]
+    files = await _restore_files(run, actions)
+    left = dict(files.not_restored)
+    for action in reversed(actions):
+        left |= ACTIONS[action.start.kind].undo(run.context, run, action.start)
+    if cells := len({action.start.cell_id for action in actions} - {None}):
+        await run.context.notebook.save()
+    # Last, because a snapshot can be restored only once, and all of the above may have to be tried again.
+    variables = await run.context.probe.restore(keys) if keys else Restoration()
+    run.emit(ActionsUndone(actions=[action.id for action in actions], by_person=True))
     if len(keys) < sum(action.start.kind == "cell" for action in actions):
-        outcome.not_restored["variables"] = "the kernel that ran these cells is gone, and they went with it"
-    steps = dict.fromkeys(action.start.step_id for action in actions)
-    cells = len({action.start.cell_id for action in actions} - {None})
-    restored = ", ".join(filter(None, [count(cells, "cell") if cells else "", *outcome.restored[:20]]))
-    run.note("notice", f"Undid step {', '.join(steps)}." + (f" Put back: {restored}." if restored else ""))
-    if removed:
-        where = f"They are kept in the folder of run {run.state.id}, beside its log."
-        run.note("notice", f"Took away what was created: {', '.join(removed[:20])}. {where}")
-    if outcome.not_restored:
-        run.note("warning", f"Not restored: {_shortfall(outcome)}.")
+        left["variables"] = "the kernel that ran these cells is gone, and they went with it"
+    report = _report(files, [count(cells, "cell")] * bool(cells) + variables.restored)
+    run.note("notice", f"Undid step {_steps(actions)}. {report}".strip())
+    if untied := [change for action in actions for change in action.untied_changes]:
+        run.note("warning", f"Meanwhile, {describe_untied(untied)}")
+    if left := variables.not_restored | left:
+        run.note("warning", f"Not restored: {_reasons(left)}.")

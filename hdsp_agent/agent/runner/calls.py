@@ -33,7 +33,8 @@ SHOWN_WHOLE = 3000
 
 async def handle_call(run: Run, phase: Phase, thread: Thread, call: ToolCall, call_id: str) -> Outcome:
     """`call_id` is ours, and stays the same across pauses and restarts."""
-    if begun := next((a for a in reversed(run.state.actions.values()) if a.start.call_id == call_id), None):
+    begun = next((a for a in reversed(run.state.actions.values()) if a.start.call_id == call_id), None)
+    if begun and not begun.stopped_before:
         return _report(run, phase, begun)
     try:
         tool = _allowed(run, phase, call.name)

@@ -7,6 +7,7 @@ from typing import Any
 
 from hdsp_agent.agent.execution.permissions import DestructiveRetryLimit
 from hdsp_agent.agent.execution.prechecks import kernel_lost, lost_variables
+from hdsp_agent.agent.execution.tracking import record_late_changes
 from hdsp_agent.agent.execution.undo import roll_back_pending, undo, undoable
 from hdsp_agent.agent.model import phases
 from hdsp_agent.agent.run import PauseRequired, Run
@@ -40,6 +41,7 @@ KERNEL_RESTARTED = (
     "The kernel was restarted, so explore cannot see the variables of the finished steps. "
     "Plan as if they were there: the user is offered to rebuild them before the next step."
 )
+_USER_CAN_FIX = ("storage", "undo_failed")
 
 
 class Runner:
@@ -175,6 +177,7 @@ class Runner:
 
     async def _work(self) -> None:
         run, state = self.run, self.run.state
+        await record_late_changes(run)
         while True:
             if state.current == "awaiting_approval" and self._approves_itself():
                 run.emit(Approved(plan_version=state.plan_version, by_person=False))
@@ -212,7 +215,7 @@ class Runner:
             run.emit(Paused(pause=error.pause))
         elif isinstance(error, KernelLost):
             run.emit(Paused(pause=kernel_lost(run, None)))
-        elif isinstance(error, ModelError) or (isinstance(error, AgentError) and error.code == "storage"):
+        elif isinstance(error, ModelError) or (isinstance(error, AgentError) and error.code in _USER_CAN_FIX):
             pause = Pause(reason="model", title=error.message, detail=error.hint, choices=["retry", "abort"])
             run.emit(Paused(pause=pause))
         elif isinstance(error, AgentError | DestructiveRetryLimit):

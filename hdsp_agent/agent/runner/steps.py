@@ -1,10 +1,10 @@
 """The executing state: runs an approved plan, step by step, with no model while all goes well."""
 
 import asyncio
-from collections.abc import Iterable
+import contextlib
 
 from hdsp_agent.agent.execution import checks, prechecks, recovery
-from hdsp_agent.agent.execution.actions import Claim, perform
+from hdsp_agent.agent.execution.actions import perform
 from hdsp_agent.agent.execution.permissions import authorize
 from hdsp_agent.agent.execution.undo import roll_back_pending, snapshot_key
 from hdsp_agent.agent.model import limits, phases
@@ -25,7 +25,6 @@ from hdsp_agent.protocol.events import (
     StepFinished,
     Told,
 )
-from hdsp_agent.protocol.evidence import FileChange
 from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.state.result import failures, run_ended
@@ -76,19 +75,24 @@ async def _take_step(run: Run, step: Step) -> None:
         actions = [await _action_of(run, each) for each in batch]
         for each, action in zip(batch, actions, strict=True):
             await authorize(run, action, each)  # A pause must come before any of them starts.
-        taken: set[str] = set()
         async with asyncio.TaskGroup() as group:
             for each, action in zip(batch, actions, strict=True):
-                group.create_task(_attempt(run, each, action, _claim(each, batch, taken)))
+                group.create_task(_attempt_beside_others(run, each, action))
     else:
         await _attempt(run, step, await _action_of(run, step))
 
 
-async def _attempt(run: Run, step: Step, action: Action, claim: Claim | None = None) -> None:
+async def _attempt(run: Run, step: Step, action: Action) -> None:
     await run.context.copies.close()  # A copy keeps the memory of all that the step replaces.
-    record = await perform(run, step, action, claim=claim)
+    record = await perform(run, step, action)
     if record.end and record.succeeded:
         run.emit(checks.finished(run.context, step, record.end.checks))
+
+
+async def _attempt_beside_others(run: Run, step: Step, action: Action) -> None:
+    """A pause would stop the others. The step stays due, so it asks again once they are done."""
+    with contextlib.suppress(PauseRequired):
+        await _attempt(run, step, action)
 
 
 async def _role_of(run: Run, step: Step) -> roles.Role | None:
@@ -137,22 +141,6 @@ def _independent_commands(state: RunState, first: Step) -> list[Step]:
             break
         batch.append(step)
     return batch
-
-
-def _claim(step: Step, batch: Iterable[Step], taken: set[str]) -> Claim:
-    """Commands that run at once see each other's files. A file that none names goes to one that succeeded,
-    so that rolling back a failure cannot take away another's work."""
-
-    def names(each: Step, path: str) -> bool:
-        return path in each.named_files or path in (each.command or "")
-
-    def claim(changes: list[FileChange], succeeded: bool) -> list[FileChange]:
-        unnamed = {c.path for c in changes if succeeded and not any(names(each, c.path) for each in batch)}
-        mine = [c for c in changes if names(step, c.path) or c.path in unnamed - taken]
-        taken.update(unnamed)
-        return mine
-
-    return claim
 
 
 async def _rebuild(run: Run) -> None:

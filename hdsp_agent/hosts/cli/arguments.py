@@ -17,7 +17,8 @@ _Adder = Callable[..., argparse.ArgumentParser]
 
 _GIVES_A_RESULT = ("run", "resume", "replay", "new")
 _FAILURES = frozenset(
-    "storage in_use stale undo_conflict nothing_to_undo damaged_log newer_log history_unreadable "  # noqa: SIM905
+    "storage in_use stale undo_conflict undo_failed nothing_to_undo damaged_log newer_log "  # noqa: SIM905
+    "history_unreadable "
     "kernel_start_failed notebook_unwritable".split()
 )
 """The errors that exit with 1. Any other is one of usage or settings."""

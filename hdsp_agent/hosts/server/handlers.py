@@ -37,6 +37,7 @@ STATUS_OF_CODE = {
     "blocked": 409,
     "in_use": 409,
     "undo_conflict": 409,
+    "undo_failed": 409,
     "nothing_to_undo": 409,
     "newer_log": 409,
     "too_large": 413,

@@ -169,13 +169,16 @@ async def test_a_remote_file_that_changed_since_the_plan_pauses_the_run(client, 
     assert "in.txt" in (await client.approve(view))["pause"]["detail"]
 
 
-async def test_undo_names_the_remote_files_that_it_cannot_put_back(client, model, site):
+async def test_a_large_remote_file_is_asked_about_at_run_time_and_restored(client, model, site):
     (site.far / "big.bin").write_bytes(bytes(5 * 2**20))
-    model.script(cell("import os; os.rename('big.bin', 'moved.bin')"), done())
+    (site.far / "helper.py").write_text("open('big.bin', 'w').close()")
+    model.script(cell("import helper"), done())
     view = await client.ask(mode="fast")
-    view = await client.press(await client.press(view, "Allow") if view["pause"] else view, "Undo")
-    assert "big.bin (it has no backup" in view["outcomes"][-1]["text"]
-    assert (site.far / "moved.bin").stat().st_size == 5 * 2**20
+    assert "Overwrites big.bin" in view["pause"]["detail"]
+    view = await client.press(view, "Allow")
+    assert (site.far / "big.bin").stat().st_size == 0
+    await client.press(view, "Undo")
+    assert (site.far / "big.bin").stat().st_size == 5 * 2**20
 
 
 async def test_waiting_behind_the_users_cell_burns_no_core_and_can_be_stopped(client, model, site):

@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from hdsp_agent.notebook.storage import new_notebook
 from tests.hosts.server.client import eventually, statuses
 from tests.support.agent import cell, done, last_words, plan, step, until
 from tests.support.model_server import hang, say
@@ -57,6 +58,35 @@ async def test_undo_takes_back_cells_files_and_variables(client, model, root):
     assert await client.sources() == []
     assert not (root / "out.txt").exists()
     assert await (await client.kernel()).run("print('x' in dir())") == "False"
+
+
+async def test_a_notebook_that_was_moved_while_open_still_has_its_files_listed_and_undone(
+    client, model, root
+):
+    (root / "sub").mkdir()
+    await client.jupyter("PUT", "api/contents/work.ipynb", {"type": "notebook", "content": new_notebook()})
+    await client.kernel()
+    [session] = await client.jupyter("GET", "api/sessions")
+    await client.jupyter("PATCH", "api/contents/work.ipynb", {"path": "sub/work.ipynb"})
+    await client.jupyter("PATCH", f"api/sessions/{session['id']}", {"path": "sub/work.ipynb"})
+    made = {"kind": "file_created", "path": "out.txt"}
+    model.script(plan(step("a", "open('out.txt', 'w').write('2')", made)), done())
+
+    view = await client.approve(await client.ask(notebook="sub/work.ipynb"))
+    assert (statuses(view), view["files_created"]) == (["verified"], ["../out.txt"])
+    await client.press(view, "Undo")
+    assert not (root / "out.txt").exists()
+
+
+async def test_undo_leaves_the_file_that_a_run_in_another_notebook_wrote_meanwhile(client, model, root):
+    waits = "import os, time\nos.mkdir('began')\nwhile not os.path.exists('nums.txt'):\n    time.sleep(0.01)"
+    model.script(cell(waits), cell("open('nums.txt', 'w').write('1')"), done(), done())
+    first = await client.begin(mode="fast", notebook="a.ipynb")
+    await until((root / "began").exists)
+    second, first = await client.ask(mode="fast", notebook="b.ipynb"), await client.wait_idle(first)
+    assert (first["files_created"], second["files_created"]) == ([], ["nums.txt"])
+    await client.press(first, "Undo")
+    assert ((root / "began").exists(), (root / "nums.txt").read_text()) == (False, "1")
 
 
 async def test_events_arrive_live_and_resume_after_the_last_id(client, model):

@@ -29,7 +29,7 @@ def _implied_choice(state: RunState) -> Choice | None:
 
 def _only_made_variables(action: ActionRecord) -> bool:
     facts = read_code(action.start.code)
-    has_effects = action.file_changes or facts.changes_files or facts.opaque or facts.imports - _PURE_MODULES
+    has_effects = action.seen_changes or facts.changes_files or facts.opaque or facts.imports - _PURE_MODULES
     return not (has_effects or _SIDE_EFFECT.search(action.start.code))
 
 

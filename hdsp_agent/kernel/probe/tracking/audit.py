@@ -50,8 +50,8 @@ def working_folder() -> str:
 
 
 class CellAudit:
-    def __init__(self, tracker: Tracker, cell: ast.Module) -> None:
-        self._tracker = tracker
+    def __init__(self, tracker: Tracker, cell: ast.Module, declared: list[list[str]]) -> None:
+        self._tracker, self._declared = tracker, declared
         self._cell: ast.Module | None = cell
         self._owner = os.getpid(), threading.get_ident()
         self._older_threads = set(threading.enumerate()) - {threading.current_thread()}
@@ -159,7 +159,7 @@ class CellAudit:
             self._predict(argument_targets(list(map(os.fsdecode, arguments)), folder))
 
     def _on_command(self, command: Any) -> None:
-        self._predict(command_targets(os.fsdecode(command), working_folder()))
+        self._predict([Target("command", os.fsdecode(command))])
 
     def _predict(self, targets: list[Target]) -> None:
         if not self._is_another_thread():
@@ -177,14 +177,15 @@ class CellAudit:
         tracker, namespace = self._tracker, shell().user_ns
         if tracker.journal.stops:  # The cell caught the refusal with a bare `except`.
             raise WriteRefused(f"{tracker.journal.stops[0]['detail']}. This needs your permission.")
-        if cell := self._cell:  # Ask before any of its work is done, where that is possible.
+        if cell := self._cell:
             self._cell = None
+            # Not in `pre_run_cell`, where IPython would swallow an interrupt and run the cell untracked.
+            tracker.start(self._declared, working_folder())
+            # Ask before any of its work is done, where that is possible.
             tracker.predict(python_targets(cell, namespace, "cell"), working_folder(), only_ask=True)
         targets = python_targets(statement, namespace, "statement")
         self._changes_databases = Target("sql") in targets
-        for role, text in targets:
-            is_command = role == "command"
-            self._predict(command_targets(text, working_folder()) if is_command else [Target(role, text)])
+        self._predict(targets)
 
 
 def _locate(path: Any, at: int | None) -> str:

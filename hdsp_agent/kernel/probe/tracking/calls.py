@@ -6,6 +6,7 @@ import base64
 import contextlib
 import os
 import shutil
+import threading
 import time
 from collections.abc import Iterator
 from typing import Any, TypedDict
@@ -17,10 +18,8 @@ from .audit import CellAudit, working_folder
 from .journal import Journal
 from .places import Places, real_path
 from .restore import Restorer
-from .shell_reader import command_targets
 from .states import FileState, decode
 from .store import Store
-from .targets import Target
 from .tracker import Permissions, Tracker, WriteRefused
 
 REMOTE_STORE_SECONDS = 30 * 24 * 3600
@@ -34,7 +33,8 @@ class Site(TypedDict):
     store: str
 
 
-_open: dict[str, Tracker] = {}
+_open: dict[tuple[str, int], Tracker] = {}
+_lock = threading.Lock()
 
 
 def _opened(site: Site) -> tuple[Store, Places]:
@@ -72,13 +72,6 @@ def _new_tracker(site: Site, action: int, permissions: dict[str, Any], cwd: str 
     return Tracker(store, action, places, Permissions(**permissions), cwd or places.cwd)
 
 
-def _predict(tracker: Tracker, targets: list[list[str]], cwd: str) -> None:
-    with contextlib.suppress(WriteRefused):
-        for role, text in targets:
-            found = command_targets(text, cwd) if role == "command" else [Target(role, text)]
-            tracker.predict(found, cwd)
-
-
 def can_track(site: Site) -> bool:
     """False in a kernel that a local kernel spec starts in a container, or as another user."""
     return not site["root"] or os.access(os.path.dirname(os.path.dirname(site["store"])), os.W_OK)
@@ -87,11 +80,8 @@ def can_track(site: Site) -> bool:
 @contextlib.contextmanager
 def tracking_cell(code: str, request: dict[str, Any]) -> Iterator[None]:
     tracker = _new_tracker(request["site"], request["action"], request["permissions"], working_folder())
-    # If the journal cannot be written, each write that the cell tries will fail and say so.
-    with contextlib.suppress(OSError):
-        _predict(tracker, request["targets"], working_folder())
     try:
-        with CellAudit(tracker, parse(code)).listening():
+        with CellAudit(tracker, parse(code), request["targets"]).listening():
             yield
     finally:
         tracker.close(working_folder())
@@ -100,16 +90,22 @@ def tracking_cell(code: str, request: dict[str, Any]) -> Iterator[None]:
 def begin_tracking(site: Site, action: int, permissions: dict[str, Any], targets: list[list[str]]) -> bool:
     """For an action that raises no audit events. False if it must not run until a person allows it."""
     tracker = _new_tracker(site, action, permissions)
-    with _storage_errors():
-        _predict(tracker, targets, tracker.places.cwd)
-    _open[_opened(site)[0].journal(action)] = tracker
+    with _storage_errors(), contextlib.suppress(WriteRefused):
+        with _lock:
+            for (store, _), other in _open.items():
+                if store == site["store"]:
+                    tracker.journal.overlapping.append(other.journal)
+                    other.journal.overlapping.append(tracker.journal)
+            _open[site["store"], action] = tracker
+        tracker.start(targets, tracker.places.cwd)
     return not tracker.journal.stops
 
 
 def tracked_changes(site: Site, action: int) -> dict[str, Any]:
     """What an action changed. If it was cut off, that is what differs now from its journal."""
     store, places = _opened(site)
-    tracker = _open.pop(store.journal(action), None)
+    with _lock:
+        tracker = _open.pop((site["store"], action), None)
     journal = tracker.journal if tracker else Journal(store, action, places)
     with _storage_errors():
         journal.load()
@@ -139,10 +135,7 @@ def file_conflicts(site: Site, actions: list[list[dict[str, Any]]]) -> list[str]
 
 
 def restore_files(site: Site, actions: list[list[dict[str, Any]]]) -> dict[str, Any]:
-    store, places = _opened(site)
-    return Restorer(store, places, actions).restore() | {
-        "kept_in": os.path.join(store.folder, "v1", "removed")
-    }
+    return Restorer(*_opened(site), actions).restore()
 
 
 def read_backup(site: Site, mark: str) -> str | None:

@@ -51,6 +51,8 @@ class Journal:
         """Where the action's code ran."""
         self.after: dict[str, str | None] | None = None
         """Of the paths that changed. None until the action is over."""
+        self.overlapping: list[Journal] = []
+        """Of the run's other commands that ran at the same time."""
 
     def append(self, records: list[dict[str, Any]], *, durable: bool = False) -> None:
         """Any record outlasts the death of this process. A `durable` one outlasts the machine's too."""
@@ -58,6 +60,8 @@ class Journal:
             return
         if not self._offset:
             self._store.make_folder("journals")
+        if durable:
+            self._store.sync_backups()
         # The first line break ends any line that a killed process left unfinished.
         data = "".join(f"\n{json.dumps(record)}\n" for record in records).encode()
         with open(self._file, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -100,9 +104,13 @@ class Journal:
 
     def is_new(self, path: str) -> bool:
         """For a path with no entry: whether it can only have come from the action."""
-        if any(is_inside(path, s) or (is_glob and matches(path, s)) for s, is_glob in self.scopes.items()):
+        scopes = self.scopes.copy()  # An overlapping command's thread may be adding one.
+        if any(is_inside(path, s) or (is_glob and matches(path, s)) for s, is_glob in scopes.items()):
             return True
-        return self.ran_program and any(map(self._is_new_folder, parents(path)))
+        return self.ran_program and self.is_in_new_folder(path)
+
+    def is_in_new_folder(self, path: str) -> bool:
+        return any(map(self._is_new_folder, parents(path)))
 
     def _is_new_folder(self, path: str) -> bool:
         entry = self.entries.get(path)
@@ -117,6 +125,7 @@ class Journal:
         for path in self._in_scopes():
             if path not in self.entries and (path not in found or found[path].before is None):
                 found[path] = Entry(None, TIED)
+        found = {path: entry for path, entry in found.items() if not self._is_anothers(path, entry)}
         comparer, after = _Comparer(self._store), {}
         for path, entry in {**self.entries, **found}.items():
             if not comparer.is_unchanged(path, entry, now := state_at(path)):
@@ -128,6 +137,12 @@ class Journal:
         except OSError:  # On a full disk, the caller can still be told.
             for record in records:
                 self._apply(record)
+
+    def _is_anothers(self, path: str, entry: Entry) -> bool:
+        return any(
+            path in other.entries or (entry.tie == UNTIED and other.is_new(path))
+            for other in self.overlapping
+        )
 
     def _in_scopes(self) -> list[str]:
         tops = [path for path in self.entries if self.ran_program and self._is_new_folder(path)]

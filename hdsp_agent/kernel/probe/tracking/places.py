@@ -23,6 +23,8 @@ class Places:
     def __init__(self, root: str, cwd: str, store: str) -> None:
         """`root` is the workspace, and `cwd` the run's folder in it. Both are real paths."""
         self.root, self.cwd, self._store = root, cwd, store
+        # Not within an audit event: the first call writes a file while it holds a lock.
+        self._temporary = tempfile.gettempdir()
 
     def name(self, path: str) -> str:
         """Relative to the run's folder within the workspace, and absolute outside it."""
@@ -55,7 +57,7 @@ class Places:
     @functools.cached_property
     def _incidental(self) -> list[tuple[str, str]]:
         """A pattern for names, and the folder that they are in."""
-        home, temporary = os.path.realpath(os.path.expanduser("~")), os.path.realpath(tempfile.gettempdir())
+        home, temporary = os.path.realpath(os.path.expanduser("~")), os.path.realpath(self._temporary)
         in_home = [(pattern, home) for pattern in (".*", "Library", "AppData")]
         return [*in_home, ("tmp*" if is_inside(temporary, self.root) else "*", temporary)]
 

@@ -52,6 +52,7 @@ class Restorer:
                     self._arrivals.setdefault(after.identity, []).append(change)
         self._left: dict[str, str] = {}
         self._failed: dict[str, str] = {}
+        self._kept_in = ""
 
     def conflicts(self) -> list[str]:
         """The paths that someone else has changed since these actions, or between two of them."""
@@ -79,8 +80,11 @@ class Restorer:
             with self._attempt(path):
                 self._set_mode(path)
         done = [path for path in self._history if path not in self._left and path not in self._failed]
+        existed = {path for path in done if self._history[path][0].before}
         return {
-            "restored": [self._names[path] for path in done],
+            "restored": [self._names[path] for path in done if path in existed],
+            "removed": [self._names[path] for path in done if path not in existed and self._last(path)],
+            "kept_in": self._kept_in,
             "not_restored": {self._names[path]: reason for path, reason in self._left.items()},
             "failed": {self._names[path]: reason for path, reason in self._failed.items()},
         }
@@ -106,12 +110,12 @@ class Restorer:
     def _obstacle(self, path: str) -> str:
         changes = self._history[path]
         original, last = changes[0].before, changes[-1].after
+        if original and any(state and state.in_use for state in (original, last)):
+            return OPEN_DATABASE
         # Without a digest, equal sizes and times prove little of a file that was rewritten at once.
         is_provable = original is None or original.kind != "file" or original.digest or changes[0].restorable
         if is_provable and self._is_as(path, original):
             return ""
-        if original and any(state and state.in_use for state in (original, last)):
-            return OPEN_DATABASE
         if last and last.in_use:
             return ""  # The action made this database, and closing it changes its file.
         # An action may start from any earlier state, since a failed attempt is rolled back.
@@ -237,6 +241,7 @@ class Restorer:
     def _place_for(self, path: str, state: FileState | None) -> str:
         kept = self._store.removed(state or FileState(), path)
         self._store.make_folder("removed")
+        self._kept_in = os.path.dirname(os.path.dirname(kept))
         os.makedirs(os.path.dirname(kept), mode=0o700, exist_ok=True)
         return kept
 

@@ -15,8 +15,6 @@ from .states import FileState, state_from
 MAX_ENTRIES = 20_000
 MAX_SECONDS = 0.5
 
-_ENVIRONMENT_SIGNS = {"pyvenv.cfg", "conda-meta"}
-
 Listing = dict[str, FileState]
 
 
@@ -34,7 +32,7 @@ class FolderScan:
                 continue
             # One huge folder may not use up what all the others need.
             listing = _list(folder, room // 2, deadline)
-            if listing is None or (folder not in tops and _ENVIRONMENT_SIGNS & listing.keys()):
+            if listing is None or (folder not in tops and _is_environment(folder, listing)):
                 continue
             self._folders[folder] = listing
             room -= len(listing) + 1
@@ -70,6 +68,10 @@ class FolderScan:
             return False
         name = os.path.basename(path)
         return not (name.startswith(".") or name in TOOL_FOLDERS or self._places.is_private(path))
+
+
+def _is_environment(folder: str, listing: Listing) -> bool:
+    return any(os.path.join(folder, name) in listing for name in ("pyvenv.cfg", "conda-meta"))
 
 
 def _is_reported(path: str) -> bool:

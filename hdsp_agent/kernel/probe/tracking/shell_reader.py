@@ -31,7 +31,11 @@ _PREFIXES = _words("! { command do elif else env exec if nice nohup sudo then ti
 _SHELLS = _words("sh bash dash zsh ksh")
 _ROLE_OF_OPERANDS = {
     **dict.fromkeys(("rm", "rmdir", "unlink", "shred"), "delete"),
-    "touch": "change", "truncate": "overwrite", "tee": "overwrite", "mkdir": "create", "chmod": "change",
+    "touch": "change",
+    "truncate": "overwrite",
+    "tee": "overwrite",
+    "mkdir": "create",
+    "chmod": "change",
 }
 _OPTIONS_WITH_A_VALUE = {"truncate": "-s", "mkdir": "-m", "touch": "-d -t -r", "sed": "-e -f"}
 _HERE_DOCUMENT = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n(.*?)^\s*\2$", re.DOTALL | re.MULTILINE)
@@ -45,6 +49,13 @@ def command_targets(command: str, folder: str) -> list[Target]:
     reader = _CommandReader(folder)
     reader.read_line(command)
     return reader.found
+
+
+def script_targets(code: str, folder: str) -> list[Target]:
+    """For code in any language that runs with no audit."""
+    reader = _CommandReader(folder)
+    reader.read_script(code, ".py")
+    return [Target("program"), *reader.found]
 
 
 def argument_targets(arguments: list[str], folder: str) -> list[Target]:
@@ -63,7 +74,7 @@ class _CommandReader:
     def read_line(self, line: str) -> None:
         for document in _HERE_DOCUMENT.finditer(line):
             if re.search(r"\bpython[^\n;&|]*$", line[: document.start()]):
-                self._read_script(document[4], ".py")
+                self.read_script(document[4], ".py")
         line = _HERE_DOCUMENT.sub(r"\3", line.replace("\\\n", " "))
         line = re.sub(r"(?m)^\s*#.*$|(?<!\S)\d(?=[<>])", "", _SUBSTITUTION.sub(UNKNOWN, line))
         lexer = shlex.shlex(line, posix=True, punctuation_chars="();<>|&\n")
@@ -132,7 +143,7 @@ class _CommandReader:
         if program == "cd":
             self._folder = os.path.normpath(os.path.join(self._folder, *operands[:1] or [UNKNOWN]))
         elif program in _SHELLS and options.endswith("c") and operands:
-            self._read_script(operands[0], ".sh")
+            self.read_script(operands[0], ".sh")
         elif program in _ROLE_OF_OPERANDS:
             appends = program == "tee" and "a" in options
             self._add("change" if appends else _ROLE_OF_OPERANDS[program], operands[program == "chmod" :])
@@ -157,7 +168,7 @@ class _CommandReader:
         for last, each in zip(["", *arguments], arguments):
             option, _, value = each.rpartition("=")
             if last == "-c" and program.startswith("python"):
-                self._read_script(each, ".py")
+                self.read_script(each, ".py")
             elif each.endswith((".py", ".sh", ".R", ".r", ".jl", ".js")) and last in ("", "-u", arguments[0]):
                 self._read_script_file(self._path(each))
             elif value and not value.startswith("-") and last:
@@ -169,9 +180,9 @@ class _CommandReader:
         with contextlib.suppress(OSError):
             if os.path.isfile(path) and os.path.getsize(path) <= MAX_SCRIPT_BYTES:
                 with open(path, encoding="utf-8", errors="replace") as file:
-                    self._read_script(file.read(), os.path.splitext(path)[1])
+                    self.read_script(file.read(), os.path.splitext(path)[1])
 
-    def _read_script(self, text: str, suffix: str) -> None:
+    def read_script(self, text: str, suffix: str) -> None:
         if suffix == ".sh" and self._depth < MAX_DEPTH:
             inner = _CommandReader(self._folder, self._depth + 1)
             inner.read_line(text)

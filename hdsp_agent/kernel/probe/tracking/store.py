@@ -114,7 +114,10 @@ class Store:
         os.chmod(draft, 0o600)
         sync(draft)
         os.replace(draft, self.backup(state))
-        sync(os.path.dirname(draft))
+
+    def sync_backups(self) -> None:
+        """Each backup's content is on disk already. This puts their names there."""
+        sync(os.path.join(self.folder, "v1", "objects"))
 
 
 @contextlib.contextmanager

@@ -10,6 +10,6 @@ UNKNOWN = "\ue000"
 
 class Target(NamedTuple):
     role: str
-    """A key of `tracker.ROLES`. Or, with no path: `program` for starting one whose writes are not known,
-    and `sql` for a statement that changes a database."""
+    """A key of `tracker.ROLES`. Or `command` or `script`, with the code in place of a path. Or, with no path:
+    `program` for starting one whose writes are not known, and `sql` for a change to a database."""
     path: str = ""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import glob
 import os
+import re
 import time
 from collections.abc import Iterable
 from itertools import islice
@@ -13,12 +15,15 @@ from . import databases
 from .journal import IF_CREATED, IF_PROGRAM, MAX_PATHS, TIED, UNTIED, Entry, Journal, entry_record
 from .places import Places, is_inside, matches, parents, real_path
 from .scan import FolderScan, tree
+from .shell_reader import command_targets, script_targets
 from .states import FileState, is_kind, same_content, state_at
 from .store import Store
 from .targets import UNKNOWN, Target
 
 SPECULATIVE_BYTES = 32 * 2**20
 """What one action may copy of files that it only mentions."""
+MIN_CHARGE_BYTES = 128 * 2**10
+"""Syncing a small copy takes about as long as copying this much."""
 CLOCK_TICK_NS = 20_000_000
 
 
@@ -66,9 +71,39 @@ class Tracker:
         self.journal, self.places = Journal(store, action, places), places
         self._store, self._permissions = store, permissions
         self._folders = list(dict.fromkeys([cwd, places.cwd]))
-        self._scan = FolderScan(places, self._folders)
+        self._scan = FolderScan(places, [])
         self._speculative_bytes = SPECULATIVE_BYTES
-        self._own: set[str] | None = None
+
+    @functools.cached_property
+    def _own(self) -> set[str]:
+        return set(map(self.places.path, self._permissions.own))
+
+    def start(self, targets: list[list[str]], folder: str) -> None:
+        self._scan = FolderScan(self.places, self._folders)
+        self.predict([Target(*each) for each in targets], folder)
+        # What the user has let it destroy is their data, even in a folder of temporary files.
+        named = [path for _, path in self._allowed() if self.places.is_incidental(path)]
+        self.predict([Target("declare", path) for path in named], folder)
+
+    def _allowed(self) -> list[tuple[str, str]]:
+        """Each kind of hazard with each path or glob that was allowed by name."""
+        return [
+            (kind, real_path(os.path.expanduser(text), self.places.cwd, follow=False))
+            for kind, texts in self._permissions.allowed.items()
+            for text in texts
+            if not text.startswith("*") or text.strip("*/")
+        ]
+
+    def _before_program(self) -> None:
+        """It may be the one that destroys what the user has allowed, as `find -delete` does."""
+        for kind, path in self._allowed():
+            if "*" in path and kind == "overwrite_data":  # It may match far more than is written.
+                self.predict([Target("declare", path)], "")
+                continue
+            for each in islice(glob.iglob(path, recursive=True), MAX_PATHS) if "*" in path else [path]:
+                if self.journal.entries.get(each, Entry(None, UNTIED)).tie != TIED:
+                    self.predict([Target("delete" if kind == "delete_data" else "overwrite", each)], "")
+        self.journal.append([{"program": True}])
 
     def close(self, cwd: str) -> None:
         self.journal.close(dict(self._scan.differences()), [self._folders[0], cwd or self.places.cwd])
@@ -76,7 +111,8 @@ class Tracker:
     def observe(self, role: str, path: str) -> None:
         """One system call, on an absolute path."""
         path = real_path(path, "", follow=ROLES[role].follows_link)
-        if path in self.journal.entries or not self.places.is_incidental(path):
+        is_copied = "__pycache__" not in path and self.journal.is_in_new_folder(path)  # a `.git`, say
+        if path in self.journal.entries or is_copied or not self.places.is_incidental(path):
             self._record(ROLES[role], path, [path])
 
     def observe_tree(self, role: str, path: str, destination: str = "") -> None:
@@ -94,9 +130,13 @@ class Tracker:
 
     def predict(self, targets: Iterable[Target], folder: str, *, only_ask: bool = False) -> None:
         """What native code or another process may do, as read from the code."""
-        for role_name, text in targets:
+        for role_name, text in sorted(targets, key=lambda target: target.role == "program"):
             if role_name == "program":
-                self.journal.append([] if self.journal.ran_program or only_ask else [{"program": True}])
+                if not (self.journal.ran_program or only_ask):
+                    self._before_program()
+            elif role_name in ("command", "script"):
+                read = command_targets if role_name == "command" else script_targets
+                self.predict(read(text, folder), folder, only_ask=only_ask)
             elif role_name == "sql":
                 found = [path for path in databases.open_databases() if not self.places.is_incidental(path)]
                 self.predict([Target("change", path) for path in found], folder, only_ask=only_ask)
@@ -108,6 +148,10 @@ class Tracker:
             path = real_path(text, folder, follow=role.follows_link)
         except (OSError, ValueError):
             return
+        if role == ROLES["mention"] and path in self._own:
+            role = ROLES["declare"]
+        elif role == ROLES["declare"] and not os.path.lexists(path):
+            path = re.sub(r"[*?]", UNKNOWN, path)
         if is_glob := UNKNOWN in path:
             path = glob.escape(path).replace(UNKNOWN, "*")
             tops = list(islice(glob.iglob(path, recursive=True), MAX_PATHS))
@@ -167,7 +211,7 @@ class Tracker:
             for path, entry in entries.items()
             if (old := journal.entries.get(path)) is None or old.before != entry.before or old.tie < entry.tie
         ]
-        journal.append(records, durable=any(state and state.digest for state in states.values()))
+        journal.append(records, durable=role.backs_up and any(is_kind(s, "file") for s in states.values()))
         if records and role.tie != UNTIED:
             _outlast_clock_tick(states.values())
 
@@ -193,8 +237,9 @@ class Tracker:
             self._back_up_moved(path, now, role)
         elif state and state.kind == "file" and now and not self._store.holds(state):
             limit = None if role.tie == TIED else max(self._speculative_bytes, 0)
-            state = self._store.save(path, databases.with_usage(path, state), limit)
-            self._speculative_bytes -= state.size if limit and state.digest else 0
+            if limit != 0:
+                state = self._store.save(path, databases.with_usage(path, state), limit)
+            self._speculative_bytes -= max(state.size, MIN_CHARGE_BYTES) if limit and state.digest else 0
         return state
 
     def _back_up_moved(self, path: str, now: FileState, role: Role) -> None:
@@ -212,8 +257,6 @@ class Tracker:
 
     def _at_stake(self, states: dict[str, FileState | None]) -> list[str]:
         """The paths that still hold the user's own data."""
-        if self._own is None:
-            self._own = set(map(self.places.path, self._permissions.own))
         return [
             path
             for path, state in states.items()

@@ -1,0 +1,64 @@
+"""Starts and ends the tracking of an action's files, and tells the user what undo will not cover."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+from typing import Any
+
+from hdsp_agent.agent.run import Run
+from hdsp_agent.files.history import FilePermissions, TrackedChanges
+from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.events import FileChangesFound
+from hdsp_agent.protocol.evidence import FileChange
+from hdsp_agent.protocol.plan import Step
+from hdsp_agent.protocol.review import Hazard
+from hdsp_agent.protocol.text import listed
+from hdsp_agent.tools.action import Action
+
+
+def tracking_request(run: Run, step: Step, action: Action, allowed: list[Hazard]) -> dict[str, Any]:
+    """For the run's next action. `allowed` are the hazards that `authorize` has let through."""
+    state = run.state
+    permissions = FilePermissions(own=state.own_files())
+    for kind in ("delete_data", "overwrite_data"):
+        for no_backup, granted in ((False, permissions.allowed), (True, permissions.without_backup)):
+            granted[kind] = [h.target or "*" for h in allowed if (h.kind, h.no_backup) == (kind, no_backup)]
+            if kind in run.context.settings.allow_actions or state.permits.covers(kind, no_backup=no_backup):
+                granted[kind].append("*")
+    declared = [("declare", path) for path in step.named_files if action.kind != "file"]
+    return run.context.history.request(len(state.actions) + 1, declared, permissions)
+
+
+async def begin_on_host(run: Run, action: Action, request: dict[str, Any]) -> bool:
+    """For an action that no Python kernel watches. False if it must not run until the user allows it."""
+    request = request | {"targets": [*action.file_targets, *request["targets"]]}
+    # Shielded, so that Stop cannot end the tracking before it has begun.
+    backing_up = asyncio.ensure_future(asyncio.to_thread(run.context.history.begin, request))
+    try:
+        return await asyncio.shield(backing_up)
+    finally:
+        await asyncio.wait([backing_up])
+
+
+def warn_of_limits(run: Run, step_id: str, tracked: TrackedChanges) -> None:
+    if tracked.untied:
+        run.note("warning", f"While step {step_id} ran, {describe_untied(tracked.untied)}")
+    if lost := [change.path for change in tracked.files if not change.restorable]:
+        run.note("warning", f"Step {step_id} changed {listed(lost)} with no backup.")
+    if tracked.is_incomplete:
+        run.note("warning", f"Step {step_id} changed too many files to track. Undo will miss some.")
+
+
+def describe_untied(changes: Iterable[FileChange]) -> str:
+    paths = listed(f"{change.path} was {change.kind}" for change in changes)
+    return f"{paths}. That is not known to be the step's work, so undo leaves it as it is."
+
+
+async def record_late_changes(run: Run) -> None:
+    """Code that was cut off may have changed files that the log lacks. Its journal has them."""
+    for action in run.state.applied_actions():
+        if action.end and action.end.status in ("interrupted", "kernel_lost"):
+            with contextlib.suppress(AgentError):  # a remote kernel that is gone
+                found = await asyncio.to_thread(run.context.history.changes, action.id)
+                if found.files + found.folders not in ([], action.undoable_changes):
+                    run.emit(FileChangesFound(action=action.id, files=found.files, folders=found.folders))
