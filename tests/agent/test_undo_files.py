@@ -199,7 +199,7 @@ async def test_an_unforeseen_change_to_the_runs_file_is_left_and_does_not_block_
 
 async def test_a_rollback_that_fails_pauses_the_run_and_can_be_tried_again(agent, model, folder, monkeypatch):
     write(folder, {"log.txt": "old"})
-    model.script(plan(step("a", "open('log.txt', 'a').write(' new')\n1 / 0", "x")), cell("x = 1"), done())
+    model.script(plan(step("a", "open('log.txt', 'a').write(' new')\nx = 1 / 0", "x")), cell("x = 1"), done())
     with monkeypatch.context() as broken:
         broken.setattr(restore, "copy", lambda *_: os.rmdir(""))
         await agent.ask(yes=True)

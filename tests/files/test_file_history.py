@@ -194,8 +194,8 @@ def test_a_large_file_is_cloned_where_the_file_system_can(root, steps, monkeypat
     write(root, {"large.txt": "x" * 11})
     try:
         store.clone(str(root / "large.txt"), str(root.parent / "clone"))
-    except OSError:
-        pytest.skip("pytest's folder is not on Btrfs, XFS, ZFS or APFS")
+    except OSError:  # Not on Btrfs, XFS, ZFS or APFS. All but the system call can still be tested.
+        monkeypatch.setattr(store, "clone", shutil.copyfile)
     monkeypatch.setattr(store, "MAX_COPY_BYTES", 10)
     steps.undo(steps.command("echo 2 > large.txt", may=FilePermissions(ANYWHERE)))
     assert (root / "large.txt").read_text() == "x" * 11

@@ -224,6 +224,7 @@ async def test_the_working_directory_and_random_seeds_are_restored(steps, folder
     )
     await steps.user_runs("random.seed(1)\nnp.random.seed(1)\nold = repr(seeds())")
     await steps.cell("%cd data\nrandom.seed(2)\nnp.random.rand()")
+    await steps.user_runs("random.random()")
     outcome = await ProbeClient(steps.kernel).restore(["1"])
     assert outcome.restored == ["NumPy's random state", "the random state", "the working directory"]
     await steps.user_runs(f"assert repr(seeds()) == old and os.getcwd() == {os.fspath(folder)!r}")

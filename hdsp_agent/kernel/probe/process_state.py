@@ -65,7 +65,9 @@ class ProcessState:
         now, parts, outcome = _read(), dict(_parts()), {}
         for name, (before, after) in self._changes.items():
             # The working directory has no value once undo has removed the folder that the step went into.
-            outcome[name] = "" if now.get(name, after) in (before, after) else "It has changed again since."
+            # A generator is set back in any case: IPython itself draws from `random` between cells.
+            has_moved = name == WORKING_DIRECTORY and now.get(name, after) not in (before, after)
+            outcome[name] = "It has changed again since." * has_moved
             try:
                 if not outcome[name]:
                     parts[name].write(before)
