@@ -136,7 +136,8 @@ class RunState:
         """The plan's steps or, in fast mode, one for each thing that the model did."""
         if self.plan:
             return self.plan.steps
-        return [Step(id=name, description="", depends_on=[]) for name in self.steps]
+        ran = (s for s in self.steps.values() if s.applied_actions or s.failures or s.finish or s.undone)
+        return [Step(id=step.id, description="", depends_on=[]) for step in ran]
 
     def current_step(self) -> Step | None:
         """The step that actions now count for. In fast mode there is always one more."""

@@ -103,7 +103,7 @@ async def test_an_overwrite_that_shows_only_at_run_time_stops_and_nothing_is_don
     found = {name: data for name, (data, _) in files(folder).items()}, await agent.user_runs("count")
     if choice == "no":
         assert found == ({"raw.csv": b"old"}, "0")
-        assert mode == "plan" or "declined" in last_words(model.requests[1])
+        assert mode == "plan" or ("declined" in last_words(model.requests[1]) and agent.statuses == [])
     else:
         assert found == ({"raw.csv": b"new", "made.txt": b"1"}, "1")
         assert (agent.sources, agent.statuses) == ([OVERWRITES], ["unverified"])
