@@ -1,7 +1,7 @@
 // Generated from hdsp_agent/protocol by `npm run types`. Do not edit.
 
 /**
- * Schema digest: 2975869aaa256a54
+ * Schema digest: 0bc369893b55fa0d
  */
 export interface Protocol {
   from_tab: Hello | CellsRead | Saved | Discarded | ShowRuns;
@@ -354,6 +354,7 @@ export interface Hazard {
   code: string;
   target: string;
   within: string;
+  no_backup: boolean;
 }
 /**
  * What a step did to one DataFrame. A row count is None where the frame is absent or lazy.
