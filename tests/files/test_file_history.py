@@ -132,6 +132,7 @@ def test_what_someone_else_writes_meanwhile_is_reported_and_left(root, steps, co
         'for f in data/*.csv; do mv "$f" "$f.old"; done',
         "OUT=out; mkdir -p $OUT/{a,b}; cat > ${OUT}/a/x <<END\nrm -r data\nEND\n"
         "echo 1 2>/dev/null >>data/b.csv",
+        "mv data d; mv d/a.csv a; echo 3 >> a; rm -r d",
         "mkdir into; mv data into; ln -s into/data data",
         "sort -o data/a.csv data/b.csv; chmod -R 700 data; truncate -s 0 data/b.csv",
         "tar cf all.tar data; mkdir out; tar xf all.tar -C out",
@@ -208,6 +209,13 @@ def test_moves_need_no_backup_however_they_follow_each_other(root, steps, small_
         steps.command(line) for line in ("mv in out", "mv a t; mv b a; mv t b", "mv out/large c; rm -rf t")
     ]
     steps.undo(*done)
+    assert contents(root) == before
+
+
+def test_a_moved_file_is_followed_through_a_change_of_mode(root, steps, small_cap):
+    write(root, {"a": "a" * 11})
+    before = contents(root)
+    steps.undo(steps.command("mv a b"), steps.command("chmod 700 b"))
     assert contents(root) == before
 
 

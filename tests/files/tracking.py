@@ -41,10 +41,11 @@ class Steps:
     def __init__(self, root, store, kernel=None):
         self.root, self.store, self.kernel = root, store, kernel
         self.history = FileHistory(call_here, store, root=root, cwd=root)
-        self.execution = None
+        self.execution, self.ran = None, []
         self._numbers = itertools.count(1)
 
     def command(self, line, *targets, may=EVERYTHING, meanwhile=lambda: None):
+        self.ran.append(line)
         number = next(self._numbers)
         if self.history.begin(self.history.request(number, [*targets, ("command", line)], may)):
             subprocess.run(["bash", "-ec", line], cwd=self.root, check=True)
@@ -52,6 +53,7 @@ class Steps:
         return self.history.changes(number)
 
     async def cell(self, code, *targets, may=EVERYTHING, on_outputs=lambda _: None, status="ok"):
+        self.ran.append(code)
         number = next(self._numbers)
         files = self.history.request(number, targets, may)
         assert (await ProbeClient(self.kernel).before_step(str(number), code, files=files)).tracks_files
@@ -70,9 +72,13 @@ class Steps:
         return self.history.restore([step.files + step.folders for step in steps])
 
     def undo(self, *steps):
-        assert self.conflicts(*steps) == []
+        assert self.conflicts(*steps) == [], (self.conflicts(*steps), self.ran)
         outcome = self.restore(*steps)
-        assert (outcome.not_restored, outcome.failed) == ({}, {})
+        assert (outcome.not_restored, outcome.failed) == ({}, {}), (
+            outcome.not_restored,
+            outcome.failed,
+            self.ran,
+        )
         return outcome
 
     def kept(self, name):

@@ -133,7 +133,10 @@ async def undo(run: Run, actions: list[ActionRecord]) -> None:
     for action in reversed(actions):
         left |= ACTIONS[action.start.kind].undo(run.context, run, action.start)
     if cells := len({action.start.cell_id for action in actions} - {None}):
-        await run.context.notebook.save()
+        try:
+            await run.context.notebook.save()
+        except AgentError as error:
+            raise AgentError("undo_failed", str(error), "Then undo again.") from None
     # Last, because a snapshot can be restored only once, and all of the above may have to be tried again.
     variables = await run.context.probe.restore(keys) if keys else Restoration()
     run.emit(ActionsUndone(actions=[action.id for action in actions], by_person=True))

@@ -51,7 +51,7 @@ def test_an_undo_that_is_not_saved_fails_and_the_next_run_saves_it_first(model, 
     undone = hdsp("undo", ended.result["run_id"])
 
     assert (undone.status, sources()) == (1, ["x = 1"])
-    assert f"hdsp-agent resume {ended.result['run_id']}" in undone.err
+    assert "undo again" in undone.err
     again = resume(ended)
     assert (again.status, again.result["status"]) == (1, "failed")
     read_only(False)

@@ -169,7 +169,11 @@ class Restorer:
         for arrival in self._arrivals.get(state.identity, ()) if state.inode else ():
             if arrival.action != since.action or arrival.path == since.path:
                 continue
-            later = next((c for c in self._history[arrival.path] if c.action > arrival.action), None)
+            since_arrival = (c for c in self._history[arrival.path] if c.action > arrival.action)
+            # A change of mode leaves it the same file.
+            later = next(
+                (c for c in since_arrival if not c.after or c.after.identity != state.identity), None
+            )
             if later and later.before and (source := self._source(later.before, later, wanted)):
                 return source
             if later is None and (arrival.path in wanted or self._is_removed(arrival)):

@@ -10,6 +10,7 @@ import re
 import shlex
 from itertools import islice
 
+from .places import is_inside
 from .python_reader import python_targets
 from .targets import UNKNOWN, Target
 
@@ -70,6 +71,7 @@ class _CommandReader:
         self.found: list[Target] = []
         self._folder, self._depth = folder, depth
         self._variables: dict[str, list[str]] = {}
+        self._moves: list[tuple[str, str]] = []
 
     def read_line(self, line: str) -> None:
         for document in _HERE_DOCUMENT.finditer(line):
@@ -161,7 +163,9 @@ class _CommandReader:
             name = os.path.basename(source.rstrip("/"))
             path = os.path.join(target, name) if into_folder and is_folder else target
             self._add("overwrite" if program == "cp" else "replace", [path])
-            self._add("move", [source] * (program == "mv"))
+            if program == "mv":
+                self._add("move", [source])
+                self._moves.append((self._path(source), self._path(path)))
 
     def _read_unknown(self, program: str, arguments: list[str]) -> None:
         self.found.append(Target("program"))
@@ -194,8 +198,13 @@ class _CommandReader:
                 self._add(role, [path] if path.strip(UNKNOWN) else [])
 
     def _path(self, word: str) -> str:
-        return os.path.join(self._folder, word).rstrip("/") or "/"
+        return os.path.join(self._folder, word.removeprefix("./")).rstrip("/") or "/"
 
     def _add(self, role: str, words: list[str]) -> None:
         usable = (word for word in words if word.strip(f"/{UNKNOWN}") and "://" not in word)
-        self.found += [Target(role, self._path(word)) for word in usable]
+        paths = [self._path(word) for word in usable]
+        # A move takes no backup. So what is changed after one is backed up from where it still is.
+        for old, new in reversed(self._moves) if role not in ("create", "move") else ():
+            moved = [old + path[len(new) :] for path in paths if is_inside(path, new)]
+            paths = list({*paths, *moved, *[old] * any(is_inside(new, path) for path in paths)})
+        self.found += [Target(role, path) for path in sorted(paths)]
