@@ -53,7 +53,7 @@ async def _restore_files(run: Run, actions: list[ActionRecord]) -> FileRestorati
         raise AgentError(
             "undo_failed",
             f"Could not undo the changes to {_reasons(files.failed)}. {_report(files, [])}".strip(),
-            "Mend that, and try again.",
+            "Fix that, and try again.",
         )
     return files
 
