@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from hdsp_agent.agent.execution.dependents import Products
 from hdsp_agent.agent.execution.undo import undoable
+from hdsp_agent.analysis.mutations import find_mutations
 from hdsp_agent.protocol.base import AgentError
+from hdsp_agent.protocol.cells import Cell
 from hdsp_agent.protocol.text import one_line
 from hdsp_agent.state.run_state import RunState
 
@@ -19,10 +22,17 @@ class DependentStep:
     uses: list[str]
 
 
-def dependent_steps(state: RunState, step_id: str | None, later: Sequence[RunState]) -> list[DependentStep]:
+def dependent_steps(
+    state: RunState, step_id: str | None, later: Sequence[RunState], cells: Sequence[Cell]
+) -> list[DependentStep]:
     """Oldest first, less those that the plan's own dependencies already undo with `step_id`. Blocks."""
-    products = Products()
-    included = {(state.id, action.start.step_id) for action in undoable(state, step_id)}
+    actions = undoable(state, step_id)
+    own = {action.start.cell_id for action in actions}
+    above = (
+        cell.source for cell in takewhile(lambda cell: cell.id not in own, cells) if cell.cell_type == "code"
+    )
+    products = Products({name for code in above for name in find_mutations(code, set(), {}).modules})
+    included = {(state.id, action.start.step_id) for action in actions}
     found = []
     for each in [state, *later]:
         for action in undoable(each):

@@ -150,7 +150,10 @@ class HostedRun:
         for hosted in [self, *later]:
             await hosted.refresh()
         states = [hosted.state for hosted in later]
-        found = await asyncio.to_thread(dependent_steps, self.state, command.step_id, states)
+        cells = []
+        with contextlib.suppress(AgentError):  # undo itself says what is wrong with the notebook
+            cells = await self.notebook.cells()
+        found = await asyncio.to_thread(dependent_steps, self.state, command.step_id, states, cells)
         if found and not command.with_dependents:
             error = refusal(self.state, found)
             self.run.refused_undo = command, len(found)

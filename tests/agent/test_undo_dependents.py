@@ -8,7 +8,8 @@ from tests.support.agent import cell, done, plan, step
 
 async def fast(agent, model, *codes, prompt="Do it"):
     model.script(*map(cell, codes), done())
-    assert (await agent.ask(prompt, mode="fast")).status == "completed"
+    settings = {"allow_actions": ["overwrite_data"]}
+    assert (await agent.ask(prompt, mode="fast", settings=settings)).status == "completed"
     return agent.hosted
 
 
@@ -37,12 +38,16 @@ async def test_fast_mode_names_the_dependent_steps_and_offers_to_undo_them(agent
     ("made", "used", "what"),
     [
         ("rate = 2", "total = rate * 3", "rate"),
+        ("rows.append(3)", "last = rows[0]", "rows"),
+        ("open(P, 'w').write('1')", "text = open(P).read()", "P"),
+        ("import os; os.mkdir('ds'); open('ds/part-0', 'w').close()", "import glob; glob.glob('ds')", "ds"),
         ("import math", "root = math.sqrt(4)", "math"),
         ("def twice(x): return 2 * x", "def four(x): return twice(twice(x))", "twice"),
         ("open('n.txt', 'w').write('1')", "text = open('n.txt').read()", "n.txt"),
     ],
 )
 async def test_a_later_request_is_named_and_can_be_undone_too(agent, model, made, used, what):
+    await agent.user_runs("rows, P = [], 'p.txt'")
     first = await fast(agent, model, made)
     await fast(agent, model, "between = 1")
     last = await fast(agent, model, "kept = 1", used, prompt="The last one")
@@ -68,3 +73,9 @@ async def test_work_that_brings_its_own_import_does_not_depend(agent, model):
     await fast(agent, model, "import math", "import math\nx = math.pi", "y = math.e")
     await agent.send("undo", step_id="1")
     assert agent.sources == ["import math\nx = math.pi", "y = math.e"]
+
+
+async def test_an_import_that_a_cell_above_makes_too_is_no_dependency(agent, model):
+    await fast(agent, model, "import math", "import math\nx = 1", "y = math.e")
+    await agent.send("undo", step_id="2")
+    assert agent.sources == ["import math", "y = math.e"]

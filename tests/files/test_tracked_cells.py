@@ -228,3 +228,40 @@ async def test_the_working_directory_and_random_seeds_are_restored(steps, folder
     outcome = await ProbeClient(steps.kernel).restore(["1"])
     assert outcome.restored == ["NumPy's random state", "the random state", "the working directory"]
     await steps.user_runs(f"assert repr(seeds()) == old and os.getcwd() == {os.fspath(folder)!r}")
+
+
+GROUPS = "import pandas as pd\ndf = pd.DataFrame({'g': ['a', 'b'], 'x': [1, 2]})"
+
+
+async def test_a_loop_of_python_writers_claims_no_other_file_of_its_kind(steps, folder):
+    await steps.user_runs(GROUPS)
+    write(folder, {"read.csv": "1"})
+    code = """for g, part in df.groupby('g'):
+    part.to_csv(f'{g}.csv')
+print('written', flush=True)
+while not os.path.exists('theirs.csv'): __import__('time').sleep(0.02)"""
+    theirs = {"read.csv": "12", "theirs.csv": "1"}
+    step = await steps.cell(
+        code, on_outputs=lambda _: (folder / "theirs.csv").exists() or write(folder, theirs)
+    )
+    assert kinds(step.files) == {"a.csv": "created", "b.csv": "created"}
+
+
+async def test_a_loop_of_native_writers_is_undone(steps, folder):
+    await steps.user_runs(GROUPS)
+    write(folder, {"out/a.parquet": "old"})
+    before = contents(folder)
+    steps.undo(await steps.cell("for g, part in df.groupby('g'):\n    part.to_parquet(f'out/{g}.parquet')"))
+    assert contents(folder) == before
+
+
+async def test_packing_a_file_in_place_is_undone(steps, folder):
+    before = contents(folder)
+    steps.undo(await steps.cell("!gzip notes.txt"))
+    assert contents(folder) == before
+
+
+async def test_a_reader_of_chunks_is_named_as_not_restored(steps):
+    await steps.user_runs("import pandas as pd\nchunks = pd.read_csv(RAW, chunksize=1)")
+    await steps.cell("n = sum(map(len, chunks))")
+    assert "chunks" in (await ProbeClient(steps.kernel).restore(["1"])).not_restored

@@ -264,4 +264,4 @@ def kind_of(value: Any) -> ObjectKind | None:
         return INERT
     if _is_plain(cls):
         return INSTANCE
-    return INERT if library_of(value) in INERT_LIBRARIES else None
+    return INERT if library_of(value) in INERT_LIBRARIES and not hasattr(cls, "__next__") else None

@@ -187,7 +187,7 @@ class _Reader(ast.NodeVisitor):
         elif name in ("to_sql", "write_database", "commit", "create_table", "insert_into"):
             self._add("sql")
         elif role := self._writing_role(node, name):
-            self._add(role, path)
+            self._add_writer(name, role, path)
         elif name in ("write_text", "write_bytes") and isinstance(node.func, ast.Attribute):
             self._add_audited("overwrite", text_of(self._values.of(node.func.value)))
         elif name in ("remove", "unlink", "rmtree") and self._scope == "script":
@@ -200,6 +200,15 @@ class _Reader(ast.NodeVisitor):
             for value, text in zip(values, texts):
                 if is_path(value) or (len(text) < 256 and _LOOKS_LIKE_A_FILE.fullmatch(text)):
                     self._add("mention", text)
+
+    def _add_writer(self, name: str, role: str, path: str) -> None:
+        is_guess = self._scope == "statement" and UNKNOWN in path
+        if is_guess and _PYTHON_WRITERS.fullmatch(name):
+            self._additions += 1  # The audit will show the real paths, and a glob would claim others' files.
+            return
+        self._add(role, path)
+        if is_guess and _NATIVE_WRITERS.fullmatch(name):
+            self._add("program")  # As with a child process, any match that changes counts as its work.
 
     def _writing_role(self, node: ast.Call, name: str) -> str:
         """Empty unless the call writes the path that it is given."""

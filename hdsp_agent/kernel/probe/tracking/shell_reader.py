@@ -38,6 +38,7 @@ _ROLE_OF_OPERANDS = {
     "mkdir": "create",
     "chmod": "change",
 }
+_PACKERS = {"gzip": ".gz", "gunzip": ".gz", "bzip2": ".bz2", "bunzip2": ".bz2", "xz": ".xz", "unxz": ".xz"}
 _OPTIONS_WITH_A_VALUE = {"truncate": "-s", "mkdir": "-m", "touch": "-d -t -r", "sed": "-e -f"}
 _HERE_DOCUMENT = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n(.*?)^\s*\2$", re.DOTALL | re.MULTILINE)
 _SUBSTITUTION = re.compile(r"\$\(\([^()]*\)\)|\$\([^()]*\)|`[^`]*`")
@@ -151,6 +152,8 @@ class _CommandReader:
             self._add("change" if appends else _ROLE_OF_OPERANDS[program], operands[program == "chmod" :])
         elif program in ("cp", "mv", "ln") and len(operands) > 1 and "t" not in options:
             self._read_copy(program, operands[:-1], operands[-1], into_folder="T" not in options)
+        elif program in _PACKERS and operands and not {*options} & {*"ckltr"} and "--" not in "".join(rest):
+            self._read_packer(program, operands, unpacks="d" in options or "un" in program)
         elif program == "sed" and ("i" in options or "--in-place" in rest):
             self._add("change", operands[not ("e" in options or "f" in options) :])
         elif program not in _WRITE_NOTHING:
@@ -166,6 +169,12 @@ class _CommandReader:
             if program == "mv":
                 self._add("move", [source])
                 self._moves.append((self._path(source), self._path(path)))
+
+    def _read_packer(self, program: str, files: list[str], *, unpacks: bool) -> None:
+        """It replaces each file with its packed or unpacked form."""
+        suffix = _PACKERS[program]
+        self._add("delete", files)
+        self._add("change", [file.removesuffix(suffix) if unpacks else file + suffix for file in files])
 
     def _read_unknown(self, program: str, arguments: list[str]) -> None:
         self.found.append(Target("program"))
