@@ -305,6 +305,15 @@ class KernelRebuilding(BaseEvent):
     type: Literal["kernel_rebuilding"] = "kernel_rebuilding"
 
 
+class RerunTracked(BaseEvent):
+    """A rebuild runs an action's cell again. Logged before that, and again with the files that it changed."""
+
+    type: Literal["rerun_tracked"] = "rerun_tracked"
+    action: int
+    journal: int
+    changes: list[FileChange] | None = None
+
+
 class KernelRebuilt(BaseEvent):
     type: Literal["kernel_rebuilt"] = "kernel_rebuilt"
     kernel: str
@@ -351,6 +360,6 @@ Event = Annotated[
     | ReplanRequested | ReplanStarted | Paused | Chose | DestructiveAttempt | ActionStarted | ActionFinished
     | RemedyChosen | ActionsUndone | ChangeAccepted | StepFinished | StepUnproved | StepRerun
     | KernelRebuilding | KernelRebuilt | CellChanged | CellsSaved | NotebookMoved | RunEnded | RunContinued
-    | FileChangesFound,
+    | FileChangesFound | RerunTracked,
     Field(discriminator="type"),
 ]  # fmt: skip

@@ -7,7 +7,7 @@ from hdsp_agent.plans import run_order
 from hdsp_agent.protocol import events as ev
 from hdsp_agent.protocol.status import Pause
 from hdsp_agent.protocol.view import Entry
-from hdsp_agent.state.progress import ActionRecord, StepProgress, Thread
+from hdsp_agent.state.progress import ActionRecord, Rerun, StepProgress, Thread
 from hdsp_agent.state.run_state import RunState
 from hdsp_agent.state.transitions import FIRST, WORKING, Trigger, move
 
@@ -333,6 +333,12 @@ def _(event: ev.StepRerun, state: RunState) -> None:
 @apply_event.register
 def _(event: ev.KernelRebuilding, state: RunState) -> None:
     state.rebuild_wanted = False
+
+
+@apply_event.register
+def _(event: ev.RerunTracked, state: RunState) -> None:
+    rerun = state.actions[event.action].reruns.setdefault(event.journal, Rerun(follows=len(state.actions)))
+    rerun.changes = event.changes
 
 
 @apply_event.register

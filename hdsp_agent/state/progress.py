@@ -14,6 +14,16 @@ LONG_SECONDS = 60
 
 
 @dataclass
+class Rerun:
+    """What an action's cell did to files when a rebuild ran it again."""
+
+    follows: int
+    """The run's latest action at the time."""
+    changes: list[FileChange] | None = None
+    """None if it was cut off, until they are read from its journal."""
+
+
+@dataclass
 class ActionRecord:
     """A cell, an edit or a command, as the log has it."""
 
@@ -23,6 +33,8 @@ class ActionRecord:
     """The token of the kernel process that holds its snapshot. A rebuild changes it."""
     undone: bool = False
     accepted: bool = False
+    reruns: dict[int, Rerun] = field(default_factory=dict)
+    """By the number of their journal."""
 
     @property
     def id(self) -> int:

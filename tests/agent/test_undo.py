@@ -254,3 +254,19 @@ async def test_what_a_widget_changes_while_the_step_is_made_ready_is_the_users(
     else:
         await ProbeClient(agent.kernel).restore([snapshot_key(agent.hosted.run, 1)])
     assert await agent.user_runs("print(mine, 'x' in globals())") == "2 False"
+
+
+async def test_what_a_rebuild_writes_is_undone_with_its_step(agent, model, folder):
+    (folder / "log.txt").write_text("mine\n")
+    appends = "with open('log.txt', 'a') as file:\n    print('{}', file=file)"
+    dies_once = "import os\nif not os.path.exists('.cache'):\n    os.mkdir('.cache')\n    os._exit(1)\n"
+    steps = [appends.format("a"), appends.format("b"), dies_once + appends.format("c")]
+    model.script(plan(*(step(name, code) for name, code in zip("abc", steps, strict=True))), done())
+    await agent.ask()
+    await agent.approve()
+    assert (await agent.choose("rebuild")).status == "completed"
+    assert (folder / "log.txt").read_text().split() == ["mine", *"ababc"]
+
+    await agent.send("undo")
+
+    assert (folder / "log.txt").read_text() == "mine\n"

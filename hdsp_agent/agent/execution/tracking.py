@@ -8,12 +8,16 @@ from typing import Any
 from hdsp_agent.agent.run import Run
 from hdsp_agent.files.history import FilePermissions, TrackedChanges
 from hdsp_agent.protocol.base import AgentError
-from hdsp_agent.protocol.events import FileChangesFound
+from hdsp_agent.protocol.events import FileChangesFound, RerunTracked
 from hdsp_agent.protocol.evidence import FileChange
 from hdsp_agent.protocol.plan import Step
 from hdsp_agent.protocol.review import Hazard
 from hdsp_agent.protocol.text import listed
+from hdsp_agent.state.progress import ActionRecord
 from hdsp_agent.tools.action import Action
+
+FIRST_RERUN_JOURNAL = 1_000_000
+"""An action's journal has the action's number, so those of reruns start above any action's."""
 
 
 def tracking_request(run: Run, step: Step, action: Action, allowed: list[Hazard]) -> dict[str, Any]:
@@ -27,6 +31,31 @@ def tracking_request(run: Run, step: Step, action: Action, allowed: list[Hazard]
                 granted[kind].append("*")
     declared = [("declare", path) for path in step.named_files if action.kind != "file"]
     return run.context.history.request(len(state.actions) + 1, declared, permissions)
+
+
+async def log_rerun(run: Run, action: ActionRecord) -> dict[str, Any]:
+    """Returns the request that tracks it. The user chose to run the cell again, so nothing is refused."""
+    journal, anything = FIRST_RERUN_JOURNAL + run.state.seq, {"delete_data": ["*"], "overwrite_data": ["*"]}
+    run.emit(RerunTracked(action=action.id, journal=journal))
+    await run.log.flush()
+    steps = [step for step in run.state.order if step.id == action.start.step_id]
+    declared = [("declare", path) for step in steps for path in step.named_files]
+    return run.context.history.request(journal, declared, FilePermissions(anything, anything))
+
+
+async def record_reruns(run: Run, action: ActionRecord) -> None:
+    for journal in [journal for journal, rerun in action.reruns.items() if rerun.changes is None]:
+        with contextlib.suppress(AgentError):  # a remote kernel that is gone
+            found = await asyncio.to_thread(run.context.history.changes, journal)
+            run.emit(RerunTracked(action=action.id, journal=journal, changes=found.files + found.folders))
+
+
+def changes_in_order(actions: list[ActionRecord]) -> list[list[FileChange]]:
+    """Of these actions and their reruns, oldest first."""
+    timed = {(action.id, 0): action.undoable_changes for action in actions}
+    for action in actions:
+        timed |= {(rerun.follows, journal): rerun.changes or [] for journal, rerun in action.reruns.items()}
+    return [timed[moment] for moment in sorted(timed)]
 
 
 async def begin_on_host(run: Run, action: Action, request: dict[str, Any]) -> bool:
@@ -57,6 +86,7 @@ def describe_untied(changes: Iterable[FileChange]) -> str:
 async def record_late_changes(run: Run) -> None:
     """Code that was cut off may have changed files that the log lacks. Its journal has them."""
     for action in run.state.applied_actions():
+        await record_reruns(run, action)
         if action.end and action.end.status in ("interrupted", "kernel_lost"):
             with contextlib.suppress(AgentError):  # a remote kernel that is gone
                 found = await asyncio.to_thread(run.context.history.changes, action.id)

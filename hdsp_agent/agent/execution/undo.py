@@ -2,7 +2,7 @@
 
 import asyncio
 
-from hdsp_agent.agent.execution.tracking import describe_untied, record_late_changes
+from hdsp_agent.agent.execution.tracking import changes_in_order, describe_untied, record_late_changes
 from hdsp_agent.agent.run import Run
 from hdsp_agent.files.history import FileRestoration
 from hdsp_agent.kernel.executors.base import KernelLost
@@ -43,7 +43,7 @@ async def _live_keys(run: Run, actions: list[ActionRecord]) -> list[str]:
 
 async def _restore_files(run: Run, actions: list[ActionRecord]) -> FileRestoration:
     """Raises if another try may do better. The actions then stand, so that they can be undone again."""
-    changes = [action.undoable_changes for action in actions]
+    changes = changes_in_order(actions)
     if not any(changes):
         return FileRestoration()
     files = await asyncio.to_thread(run.context.history.restore, changes)
@@ -107,7 +107,7 @@ async def _conflicts(run: Run, actions: list[ActionRecord], keys: list[str]) -> 
     for old in {a.start.cell_id: a.start.previous for a in reversed(actions) if a.start.previous}.values():
         left[old.id].add(old.source)
     cells = await run.context.notebook.cells() if left else []
-    changes = [action.undoable_changes for action in actions]
+    changes = changes_in_order(actions)
     files = await asyncio.to_thread(run.context.history.conflicts, changes) if any(changes) else []
     # One of these actions may have made such a change. The file is left, and the rest is undone.
     untied = {change.path for action in actions for change in action.untied_changes}

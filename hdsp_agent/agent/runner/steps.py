@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from hdsp_agent.agent.execution import checks, prechecks, recovery
+from hdsp_agent.agent.execution import checks, prechecks, recovery, tracking
 from hdsp_agent.agent.execution.actions import perform
 from hdsp_agent.agent.execution.permissions import authorize
 from hdsp_agent.agent.execution.undo import roll_back_pending, snapshot_key
@@ -150,12 +150,17 @@ async def _rebuild(run: Run) -> None:
     ]
     for action in cells:
         await authorize(run, CellAction(action.start.code))
+    await tracking.record_late_changes(run)  # of a rebuild that was cut off
     run.emit(KernelRebuilding())
     await run.log.flush()
     for action in cells:
         run.show_status(f"Rebuilding the variables of step {action.start.step_id}")
-        await run.context.probe.before_step(snapshot_key(run, action.id), action.start.code)
-        done = await run.context.executor.run(action.start.code, lambda _: None)
+        code, request = action.start.code, await tracking.log_rerun(run, action)
+        kernel = await run.context.probe.before_step(snapshot_key(run, action.id), code, files=request)
+        if not kernel.tracks_files:
+            await tracking.begin_on_host(run, CellAction(code), request)
+        done = await run.context.executor.run(code, lambda _: None)
+        await tracking.record_reruns(run, action)
         if done.status != "ok":
             pause = prechecks.kernel_lost(run, None)
             pause.title = f"Step {action.start.step_id} failed when it was run again"
