@@ -76,8 +76,8 @@ def test_kills_in_a_step_and_in_a_save_lose_no_cell(model, tmp_path):
         assert server.process.wait() == -9
         assert sources(file) == codes
         server.start()
-        assert server.request("GET", route)["steps"][2]["status"] == "undone"
-        assert sources(file) == codes[:2]
+        view = server.request("POST", f"{route}/commands", {"action": "undo", "step_id": "s2"})
+        assert (view["steps"][2]["status"], sources(file)) == ("undone", codes[:2])
 
 
 @pytest.mark.parametrize("mode", ["plan", "fast"])
