@@ -186,3 +186,12 @@ async def test_after_a_restart_the_next_plan_may_use_what_a_rebuild_brings_back(
     assert "was restarted" in json.dumps(model.requests[2])
     assert (agent.view.pause.reason, len(model.requests)) == ("kernel_lost", 3)
     assert (await agent.choose("rebuild")).status == "completed"
+
+
+async def test_waiting_for_the_kernel_draws_nothing_from_a_seeded_generator(agent, model):
+    seed = plan(step("a", "import random\nrandom.seed(1)"), continues=True)
+    model.script(seed, plan(step("b", "x = random.random()")), done())
+    await agent.ask()
+    await agent.approve()
+    await agent.approve()
+    assert await agent.user_runs("round(x, 4)") == "0.1344"

@@ -9,6 +9,7 @@ from hdsp_agent.plans import plan_to_markdown
 from hdsp_agent.protocol.plan import Plan
 from hdsp_agent.runs.plain import plan_text
 from tests.support.agent import cell, done, last_words, look, plan, step, until
+from tests.support.model_server import say
 
 FRAME = "import pandas as pd\ndf = pd.DataFrame({'a': [1, None, 3]})"
 GOOD, BAD = step("a", "x = 1", "x == 1"), step("a", "x = int('Zanzibar'.upper())", "x == 1")
@@ -133,9 +134,11 @@ async def test_a_recording_is_played_back_the_way_that_it_went(agent, model, was
 
 
 async def test_the_copy_draws_the_numbers_that_the_kernel_will(agent, model):
+    model.script(say("Hello."))
+    await agent.ask(mode="ask")  # This installs the probe, before which Jupyter's own requests draw too.
     await agent.user_runs("import random\nrandom.seed(1)")
     model.script(plan(step("a", "x = random.random()", "round(x, 4) == 0.1344")))
-    assert ((await agent.ask()).status, len(model.requests)) == ("awaiting_approval", 1)
+    assert ((await agent.ask()).status, len(model.requests)) == ("awaiting_approval", 2)
     assert not agent.hosted.state.proposal.rehearsal.failed
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from . import context, disk, turn
 from .history import HISTORY
+from .namespace import shell
 from .paths import ProbeError
 from .source import any_compiles
 from .tracking import calls
@@ -34,6 +35,8 @@ FUNCTIONS = {function.__name__: function for function in OFFERED}
 
 def answer(request: str) -> str:
     call = json.loads(request)
+    # Each kernel info request would draw a tip with `random`, and so shift a sequence that the user seeded.
+    shell().enable_tip = False
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
