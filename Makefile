@@ -7,6 +7,8 @@ BUNDLE := hdsp_agent/labextension/static/style.js
 FRONTEND := $(shell find labextension/src labextension/style labextension/schema -type f)
 # The release that the tests run on. The `local` extra itself allows others.
 TORCH := torch==2.13.0
+# The labextension has a rule of its own. An editable install would otherwise build it again each time.
+INSTALL := SKIP_JUPYTER_BUILDER=1 $(BIN)/python -m pip install --quiet
 
 .PHONY: demo lab test test-fast lint generate bench model clean
 
@@ -68,13 +70,13 @@ $(BUNDLE): $(FRONTEND) labextension/node_modules/.installed
 	touch $@
 
 .venv/.installed: pyproject.toml $(BUNDLE) | .venv/.tools
-	$(BIN)/python -m pip install --quiet --editable ".[examples]"
+	$(INSTALL) --editable ".[examples]"
 	touch $@
 
 .venv/.test: .venv/.installed
-	$(BIN)/python -m pip install --quiet --editable ".[test]"
+	$(INSTALL) --editable ".[test]"
 	touch $@
 
 .venv/.local: pyproject.toml | .venv/.installed
-	$(BIN)/python -m pip install --quiet $(TORCH) --editable ".[local]"
+	$(INSTALL) $(TORCH) --editable ".[local]"
 	touch $@
