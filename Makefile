@@ -10,7 +10,7 @@ TORCH := torch==2.13.0
 # The labextension has a rule of its own. An editable install would otherwise build it again each time.
 INSTALL := SKIP_JUPYTER_BUILDER=1 $(BIN)/python -m pip install --quiet
 
-.PHONY: demo lab test test-fast lint generate bench model clean
+.PHONY: demo lab test test-python test-browser test-fast lint generate bench model clean
 
 demo: model
 	$(BIN)/hdsp-agent demo
@@ -19,11 +19,17 @@ lab: model
 	$(BIN)/jupyter lab --ServerApp.root_dir=notebooks notebooks/tour.ipynb
 
 # Playwright runs an event loop of its own, so the browser tests cannot share a process with async ones.
+# The two suites run side by side, because each spends much of its time waiting.
 test: lint .venv/.local
 	npm --prefix labextension test
 	bash scripts/install_test_programs.sh
-	$(BIN)/pytest -n 2 --dist loadfile -m "not browser"
-	$(BIN)/pytest -n 2 --dist loadfile -m browser
+	$(MAKE) --no-print-directory -j2 test-python test-browser
+
+test-python: .venv/.test
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not browser"
+
+test-browser: .venv/.test
+	$(BIN)/pytest -q -n 2 --dist loadfile -m browser
 
 # The engine on shared kernels, and all that needs no kernel. It starts no server, browser or model.
 FAST := agent analysis editing files kernel notebook plans llm
