@@ -31,10 +31,12 @@ test-python: .venv/.test
 test-browser: .venv/.test
 	$(BIN)/pytest -q -n 2 --dist loadfile -m browser
 
-# The engine on shared kernels, and all that needs no kernel. It starts no server, browser or model.
-FAST := agent analysis editing files kernel notebook plans llm
+# Most of the engine on shared kernels, and the pure code. It starts no Jupyter server, browser or model.
+FAST := agent analysis editing files kernel notebook plans
+SLOW := kernel/scratch agent/test_permissions.py agent/test_economy.py agent/test_properties.py agent/test_undo_files.py
 test-fast: .venv/.test
-	$(BIN)/pytest -n 2 --dist loadfile -m "not model and not fresh_kernel" $(addprefix tests/,$(FAST))
+	$(BIN)/pytest -n 2 --dist loadfile -m "not model and not fresh_kernel" $(addprefix tests/,$(FAST)) \
+		$(addprefix --ignore=tests/,$(SLOW))
 
 lint: .venv/.test
 	$(BIN)/ruff check .
